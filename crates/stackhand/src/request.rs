@@ -76,6 +76,8 @@ pub(crate) struct Origin {
     pub(crate) system_tags: Tags,
     pub(crate) previous_system_tags: Tags,
     pub(crate) type_configuration: Value,
+    pub(crate) created_at: Option<SystemTime>,
+    pub(crate) create_failed: bool,
 }
 
 impl Origin {
@@ -122,6 +124,20 @@ impl Request {
     /// When the operation's first invocation began, rounded down to a second.
     pub fn started_at(&self) -> SystemTime {
         self.0.started_at
+    }
+
+    /// When this stack's create identified the resource that is being updated or deleted. A resource of
+    /// that name which is any younger is someone else's. Only a `Custom::` resource's table knows this,
+    /// and only of the creates that it has seen.
+    pub fn created_at(&self) -> Option<SystemTime> {
+        self.0.origin.created_at
+    }
+
+    /// Whether the create of the resource at hand is known to have failed, as after a retry with
+    /// rollback disabled. An update may then ask for a replacement, whatever its properties. Only a
+    /// `Custom::` resource's table knows this.
+    pub fn create_failed(&self) -> bool {
+        self.0.origin.create_failed
     }
 
     /// The stack's region.

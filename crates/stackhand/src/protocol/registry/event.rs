@@ -73,6 +73,7 @@ impl RegistryEvent {
                 system_tags: data.tags("systemTags"),
                 previous_system_tags: data.tags("previousSystemTags"),
                 type_configuration: data.get("typeConfiguration").unwrap_or_default(),
+                ..Origin::default()
             },
         }
     }
