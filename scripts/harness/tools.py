@@ -11,7 +11,7 @@ from pathlib import Path
 from .script import ROOT, Failure, run, step, without_aws_settings
 
 BUILD_SECONDS = 3600
-#: The commit that this checkout must stay compatible with.
+#: The commit whose install time the benchmark compares with.
 RELEASE = "56ace40"
 
 
@@ -63,17 +63,6 @@ def peers() -> Path:
         # Their first start is timed.
         compiled=True,
     )
-
-
-def semver_checks() -> Path:
-    """The cargo-semver-checks binary."""
-    home = ROOT / ".tools" / "semver-checks"
-    command = ["cargo", "install", "--locked", "--debug", f"--root={home}"]
-    # Its own profile optimises every dependency, which takes four times as long.
-    command += ['--config=profile.dev.package."*".opt-level=0']
-    command += ["--config=profile.dev.debug=false"]
-    run(*command, "cargo-semver-checks@0.51.0", seconds=BUILD_SECONDS)
-    return home / "bin" / "cargo-semver-checks"
 
 
 def target_folder() -> Path:

@@ -38,7 +38,7 @@ impl Resource for Findable {
     }
 }
 
-fn findable() -> (Stack, Service) {
+pub(crate) fn findable() -> (Stack, Service) {
     let service = Service::default();
     (Stack::new(Protocol::Custom, Findable::new, &service.config()), service)
 }

@@ -77,8 +77,8 @@ impl Schedules {
     pub(crate) fn restore(&mut self, stored: &WakeUp, input: &str) {
         let id = stored.slot().id();
         let target = json!({"Id": id, "Arn": "function", "RoleArn": "role", "Input": input});
-        let schedule = Schedule { next_tick: Instant::now(), targets: [(id, target)].into() };
-        self.by_name.insert(stored.name(), schedule);
+        let fresh = Schedule { next_tick: Instant::now(), targets: BTreeMap::new() };
+        self.by_name.entry(stored.name()).or_insert(fresh).targets.insert(id, target);
     }
 
     pub(super) fn serve(&mut self, call: &Call) -> Option<Reply> {

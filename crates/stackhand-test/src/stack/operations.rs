@@ -171,6 +171,16 @@ impl Stack {
         self.end(start, outcome)
     }
 
+    /// Puts a stored wake-up back in its rule, beside the operations that follow.
+    #[doc(hidden)]
+    pub fn restore(&mut self, stored: &Value) {
+        let input = stored.to_string();
+        let Ok(wake_up) = stackhand::host::WakeUp::parse(&input) else {
+            panic!("this is no stored state")
+        };
+        self.cloud.state().schedules.restore(&wake_up, &input);
+    }
+
     /// Delivers any text as one Lambda event, and returns the function's answer or error. For a
     /// `Custom::` request, it returns the response that this invocation uploaded.
     pub async fn invoke(&mut self, event: &str) -> Result<Value> {
