@@ -50,7 +50,7 @@ pub struct PackageArgs {
 pub fn package(args: &PackageArgs) -> std::result::Result<String, Error> {
     let schema_path = args.project.any_schema_path()?;
     let schema = Extension::load(&schema_path)?;
-    let roles = roles::template(&schema).map_err(|e| Error::in_file(&schema_path, e))?;
+    let roles = roles::roles(&schema).map_err(|e| Error::in_file(&schema_path, e))?;
     let build = || Build::of(&args.project.root()?);
     let binary = match &args.binary {
         Some(path) => Binary::load(path)?,
@@ -70,12 +70,13 @@ pub fn package(args: &PackageArgs) -> std::result::Result<String, Error> {
         Kind::Hook => Targets::of(&schema.json, &test_folder)?,
     };
     replace_file(&zip_path, &archive(&schema, &binary, &test_folder, targets.entries)?)?;
-    replace_file(&roles_path, roles.as_bytes())?;
+    replace_file(&roles_path, roles.template.as_bytes())?;
     let mut report = vec![
         format!("Packaged {} as {}", binary.path.display(), schema.type_name),
         format!("Wrote {}", zip_path.display()),
         format!("Wrote {}", roles_path.display()),
     ];
+    report.extend(roles.note);
     report.extend(schema.warnings.iter().cloned().chain(targets.warnings));
     report.extend(binary.doubts(&schema).iter().map(|doubt| format!("warning: {doubt}")));
     Ok(report.join("\n"))

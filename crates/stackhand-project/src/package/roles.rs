@@ -6,9 +6,31 @@ use super::extension::{Extension, Kind};
 use crate::error::{Error, Result};
 
 const TEMPLATE: &str = include_str!("../../templates/roles.yaml");
+/// Takes the place of the line `Resources:`, for a schema that lists [`READ_LOGS`].
+const LOG_READING: &str = include_str!("../../templates/log-reading.yaml");
+/// What a handler reads can reach a stack's events, so the deployer must name the log groups.
+const READ_LOGS: &str = "logs:GetLogEvents";
 
-pub(super) fn template(schema: &Extension) -> Result<String> {
-    let actions = actions(schema)?;
+pub(super) struct Roles {
+    pub(super) template: String,
+    /// What the deployer has to know about it.
+    pub(super) note: Option<String>,
+}
+
+pub(super) fn roles(schema: &Extension) -> Result<Roles> {
+    let (reads_logs, actions): (BTreeSet<_>, _) =
+        actions(schema)?.into_iter().partition(|action| action.eq_ignore_ascii_case(READ_LOGS));
+    let template = template(schema, actions);
+    if reads_logs.is_empty() {
+        return Ok(Roles { template, note: None });
+    }
+    Ok(Roles {
+        template: template.replacen("Resources:\n", LOG_READING, 1),
+        note: Some(format!("The role has {READ_LOGS} only on the parameter ReadableLogGroups")),
+    })
+}
+
+fn template(schema: &Extension, actions: BTreeSet<&str>) -> String {
     // A policy needs a statement, even for a handler that calls nothing.
     let (effect, actions) =
         if actions.is_empty() { ("Deny", ["*"].into()) } else { ("Allow", actions) };
@@ -19,7 +41,7 @@ pub(super) fn template(schema: &Extension) -> Result<String> {
             "[hooks.cloudformation.amazonaws.com, resources.cloudformation.amazonaws.com]"
         }
     };
-    Ok(TEMPLATE
+    TEMPLATE
         .replace("{{kind}}", schema.kind.name())
         .replace("{{services}}", services)
         .replace("{{type_name}}", &schema.type_name.to_string())
@@ -27,7 +49,7 @@ pub(super) fn template(schema: &Extension) -> Result<String> {
         .replace("{{slug}}", &schema.type_name.slug())
         .replace("{{session_seconds}}", &session_seconds(schema).to_string())
         .replace("{{effect}}", effect)
-        .replace(" {{actions}}", &list))
+        .replace(" {{actions}}", &list)
 }
 
 fn handlers(schema: &Extension) -> impl Iterator<Item = (&String, &serde_json::Value)> {

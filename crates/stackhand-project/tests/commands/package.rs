@@ -85,6 +85,24 @@ fn the_execution_role_has_each_permission_of_the_schema_once() {
 }
 
 #[test]
+fn the_execution_role_reads_logs_only_in_the_groups_that_the_deployer_names() {
+    for action in ["logs:GetLogEvents", "Logs:getlogevents"] {
+        let folder = project(|it| it["handlers"]["read"]["permissions"] = json!([action]));
+        assert!(run(folder.path(), PACKAGE).unwrap().contains("ReadableLogGroups"));
+        let roles = roles(folder.path());
+        let (when_asked, always) = roles.split_once("  ExecutionRole:").unwrap();
+        assert!(!always.to_lowercase().contains("getlogevents"), "{always}");
+        for line in ["Default: \"\"", "Condition: ReadsLogs", "log-group:${ReadableLogGroups}:"] {
+            assert!(when_asked.contains(line), "{line}");
+        }
+    }
+
+    let folder = project(|_| {});
+    run(folder.path(), PACKAGE).unwrap();
+    assert!(!roles(folder.path()).contains("GetLogEvents"));
+}
+
+#[test]
 fn a_handler_without_permissions_is_granted_nothing() {
     let none = json!({ "permissions": [""] });
     let folder =
