@@ -13,10 +13,9 @@ Parameters:
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
   PassableRoles:
     Description: >-
-      The path and name of the roles that a service or a task may use, such as apps/*. Whoever can
-      invoke the service's or the task's function can run tasks as any of them.
+      The path and name of the roles that a service or a task may use, such as apps/*, or none.
+      Whoever can invoke the service's or the task's function can run tasks as any of them.
     Type: String
-    Default: "*"
     AllowedPattern: "[!-~]+"
   ReadableLogGroups:
     Description: >-
@@ -34,6 +33,7 @@ Parameters:
     AllowedValues: [rules, scheduler]
 
 Conditions:
+  PassesRoles: !Not [!Equals [!Ref PassableRoles, none]]
   ReadsLogs: !Not [!Equals [!Ref ReadableLogGroups, ""]]
   UsesScheduler: !Equals [!Ref WakeUps, scheduler]
 
@@ -47,11 +47,75 @@ Globals:
     Timeout: 900
     Environment:
       Variables:
+        STACKHAND_TABLE: !Ref Table
         STACKHAND_SCHEDULER_ROLE_ARN: !If [UsesScheduler, !GetAtt SchedulerRole.Arn, ""]
 
 Resources:
+  # It holds the properties of each request under way, so only the functions may read or write it.
+  Table:
+    Type: AWS::DynamoDB::Table
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      KeySchema:
+        - AttributeName: id
+          KeyType: HASH
+      AttributeDefinitions:
+        - AttributeName: id
+          AttributeType: S
+      TimeToLiveSpecification:
+        Enabled: true
+        AttributeName: expires
+      ResourcePolicy:
+        PolicyDocument:
+          Version: "2012-10-17"
+          Statement:
+            # Not dynamodb:*, which would lock CloudFormation out too.
+            - Sid: NobodyElse
+              Effect: Deny
+              Principal: "*"
+              Action:
+                - dynamodb:BatchGetItem
+                - dynamodb:BatchWriteItem
+                - dynamodb:ConditionCheckItem
+                - dynamodb:DeleteItem
+                - dynamodb:GetItem
+                - dynamodb:PartiQLDelete
+                - dynamodb:PartiQLInsert
+                - dynamodb:PartiQLSelect
+                - dynamodb:PartiQLUpdate
+                - dynamodb:PutItem
+                - dynamodb:Query
+                - dynamodb:Scan
+                - dynamodb:UpdateItem
+              Resource: "*"
+              Condition:
+                ArnNotEquals:
+                  aws:PrincipalArn: [!GetAtt ServiceRole.Arn, !GetAtt ClusterRole.Arn, !GetAtt TaskRole.Arn]
+
+  # Apart from the roles, which the table refers to.
+  HistoryPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: History
+      Roles: [!Ref ServiceRole, !Ref ClusterRole, !Ref TaskRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Table
+            Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+          # They show whether CloudFormation took a create's answer.
+          - Sid: StackEvents
+            Effect: Allow
+            Action: cloudformation:DescribeStackEvents
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
+
   ServiceFunction:
     Type: AWS::Serverless::Function
+    DependsOn: HistoryPolicy
     Properties:
       Description: Serves Custom::EcsService.
       CodeUri: target/lambda/ecs-service
@@ -123,15 +187,18 @@ Resources:
                   - ecs:ListServices
                   - ecs:ListTasks
                 Resource: "*"
-              - Sid: PassRolesToEcs
-                Effect: Allow
-                Action: iam:PassRole
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${PassableRoles}
-                Condition:
-                  StringEquals:
-                    iam:PassedToService:
-                      - ecs.amazonaws.com
-                      - ecs-tasks.amazonaws.com
+              - !If
+                - PassesRoles
+                - Sid: PassRolesToEcs
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${PassableRoles}
+                  Condition:
+                    StringEquals:
+                      iam:PassedToService:
+                        - ecs.amazonaws.com
+                        - ecs-tasks.amazonaws.com
+                - !Ref AWS::NoValue
               - Sid: WakeUps
                 Effect: Allow
                 Action:
@@ -163,6 +230,7 @@ Resources:
 
   ClusterFunction:
     Type: AWS::Serverless::Function
+    DependsOn: HistoryPolicy
     Properties:
       Description: Serves Custom::EcsCluster.
       CodeUri: target/lambda/ecs-cluster
@@ -265,6 +333,7 @@ Resources:
 
   TaskFunction:
     Type: AWS::Serverless::Function
+    DependsOn: HistoryPolicy
     Properties:
       Description: Serves Custom::EcsTask.
       CodeUri: target/lambda/ecs-task
@@ -329,15 +398,18 @@ Resources:
                   - ecs:DescribeTaskDefinition
                   - ecs:ListTasks
                 Resource: "*"
-              - Sid: PassRolesToEcs
-                Effect: Allow
-                Action: iam:PassRole
-                Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${PassableRoles}
-                Condition:
-                  StringEquals:
-                    iam:PassedToService:
-                      - ecs.amazonaws.com
-                      - ecs-tasks.amazonaws.com
+              - !If
+                - PassesRoles
+                - Sid: PassRolesToEcs
+                  Effect: Allow
+                  Action: iam:PassRole
+                  Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/${PassableRoles}
+                  Condition:
+                    StringEquals:
+                      iam:PassedToService:
+                        - ecs.amazonaws.com
+                        - ecs-tasks.amazonaws.com
+                - !Ref AWS::NoValue
               - Sid: WakeUps
                 Effect: Allow
                 Action:

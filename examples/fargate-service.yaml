@@ -96,6 +96,8 @@ Resources:
   ExecutionRole:
     Type: AWS::IAM::Role
     Properties:
+      # The handlers' PassableRoles must match this role, as apps/* does.
+      Path: /apps/
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -85,7 +85,7 @@ def _installed(
     compiled: bool = False,
 ) -> Path:
     """The bin folder of a virtual environment, which is made again when it is stale."""
-    home = ROOT / ".tools" / name
+    home = (ROOT / ".tools" / name).resolve()
     # Written last, so that a broken install is not reused. The path is in it because a
     # virtual environment cannot move.
     stamp = home / "installed-from.json"

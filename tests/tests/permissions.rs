@@ -1,4 +1,4 @@
-//! Holds `sam-template.yaml` against what the handlers need.
+//! Holds the deployment templates against what the handlers need.
 //!
 //! Each handler's own tests hold its schema's permissions against its calls, on every path. Here a
 //! role must allow those, the framework's own calls, and nothing else.
@@ -22,11 +22,17 @@ const HANDLERS: [(&str, &str); 3] =
     [("Service", EcsService::SCHEMA), ("Cluster", EcsCluster::SCHEMA), ("Task", EcsTask::SCHEMA)];
 /// Lambda itself uses these, to deliver what the function prints.
 const LOGGING: [&str; 2] = ["logs:CreateLogStream", "logs:PutLogEvents"];
+const HISTORY: [&str; 3] =
+    ["dynamodb:GetItem", "dynamodb:PutItem", "cloudformation:DescribeStackEvents"];
 const OUR_RULES: &str =
     "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/stackhand-*";
 
-/// The template's resources. Tags such as `!Sub` are dropped, and their text stays.
-fn resources() -> Value {
+const SAM: &str = include_str!("../../sam-template.yaml");
+const CARGO_LAMBDA: &str = include_str!("../../cargo-lambda-template.yaml");
+const NEW_PROJECT: &str = include_str!("../../crates/stackhand-project/templates/template.yaml");
+
+/// Tags such as `!Sub` are dropped, and their text stays.
+fn parse(template: &str) -> Value {
     fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {
         Some(match events.next()? {
             Event::StreamStart | Event::DocumentStart(_) => node(events)?,
@@ -40,8 +46,11 @@ fn resources() -> Value {
             other => panic!("the template has {other:?}"),
         })
     }
-    let parser = Parser::new_from_str(include_str!("../../sam-template.yaml"));
-    node(&mut parser.map(|event| event.unwrap().0)).unwrap()["Resources"].take()
+    node(&mut Parser::new_from_str(template).map(|event| event.unwrap().0)).unwrap()
+}
+
+fn resources() -> Value {
+    parse(SAM)["Resources"].take()
 }
 
 fn one_or_many(value: &Value) -> Vec<Value> {
@@ -52,8 +61,14 @@ fn strings(value: &Value) -> Actions {
     one_or_many(value).iter().map(|it| it.as_str().unwrap().to_owned()).collect()
 }
 
+/// A statement inside an `!If` gets that condition's name under `If`.
 fn statements(policy: &Value) -> Vec<Value> {
-    let statements = one_or_many(&policy["PolicyDocument"]["Statement"]);
+    let mut statements = one_or_many(&policy["PolicyDocument"]["Statement"]);
+    for statement in statements.iter_mut().filter(|it| it.is_array()) {
+        assert_eq!(statement[2], "AWS::NoValue");
+        statement[1]["If"] = statement[0].take();
+        *statement = statement[1].take();
+    }
     assert!(statements.iter().all(|it| it["Effect"] == "Allow"));
     statements
 }
@@ -65,9 +80,22 @@ fn role_statements(handler: &str) -> Vec<Value> {
         resources[format!("{handler}Function")]["Properties"]["Role"],
         role.clone() + ".Arn"
     );
-    let role = &resources[role]["Properties"];
-    assert_eq!(role.get("ManagedPolicyArns"), None, "nothing checks what those allow");
-    one_or_many(&role["Policies"]).iter().flat_map(statements).collect()
+    granted(&resources, &role)
+}
+
+/// The role's own statements, and those of the policies that are always attached to it.
+fn granted(resources: &Value, role: &str) -> Vec<Value> {
+    let own = &resources[role]["Properties"];
+    assert_eq!(own.get("ManagedPolicyArns"), None, "nothing checks what those allow");
+    let attached = of_type(resources, "AWS::IAM::Policy")
+        .filter(|it| it.get("Condition").is_none())
+        .map(|it| &it["Properties"])
+        .filter(|it| strings(&it["Roles"]).contains(role));
+    one_or_many(&own["Policies"]).iter().chain(attached).flat_map(statements).collect()
+}
+
+fn of_type<'a>(resources: &'a Value, name: &'a str) -> impl Iterator<Item = &'a Value> {
+    resources.as_object().unwrap().values().filter(move |it| it["Type"] == name)
 }
 
 fn allowed(statements: &[Value]) -> Actions {
@@ -120,7 +148,7 @@ async fn each_role_allows_what_its_handler_and_the_framework_use_and_no_more() {
     for (handler, schema) in HANDLERS {
         let mut needed = calls(handler, |stack| stack).await;
         needed.extend(asked_for(schema));
-        needed.extend(LOGGING.map(String::from));
+        needed.extend(LOGGING.into_iter().chain(HISTORY).map(String::from));
         needed.remove("logs:GetLogEvents");
         assert_eq!(allowed(&role_statements(handler)), needed, "{handler}");
     }
@@ -147,9 +175,8 @@ fn a_function_manages_only_our_rules_and_only_they_may_wake_it() {
         assert_eq!(on_rules.iter().map(|it| &it["Resource"]).collect::<Vec<_>>(), [OUR_RULES]);
 
         let function = format!("{handler}Function");
-        let permissions = resources.as_object().unwrap().values().filter(|it| {
-            it["Type"] == "AWS::Lambda::Permission" && it["Properties"]["FunctionName"] == function
-        });
+        let permissions = of_type(&resources, "AWS::Lambda::Permission")
+            .filter(|it| it["Properties"]["FunctionName"] == function);
         let wake_up = json!({
             "FunctionName": function,
             "Action": "lambda:InvokeFunction",
@@ -181,12 +208,111 @@ fn a_role_can_be_passed_only_to_ecs() {
 }
 
 #[test]
+fn no_role_can_be_passed_unless_the_deployer_names_it() {
+    for (template, role) in [(SAM, "ServiceRole"), (SAM, "TaskRole"), (CARGO_LAMBDA, "Role")] {
+        let template = parse(template);
+        let parameter = template["Parameters"]["PassableRoles"].as_object().unwrap();
+        assert_eq!(parameter.get("Default"), None);
+        let mut passing = granted(&template["Resources"], role);
+        passing.retain(|it| it["Action"] == "iam:PassRole");
+        let [passing] = &passing[..] else { panic!("{passing:?}") };
+        assert!(passing["Resource"].as_str().unwrap().ends_with(":role/${PassableRoles}"));
+        assert_eq!(passing["If"], "PassesRoles");
+    }
+}
+
+#[test]
+fn each_template_makes_a_table_that_only_its_roles_may_use() {
+    let ours = ["ServiceRole", "ClusterRole", "TaskRole"];
+    for (template, roles) in [(SAM, &ours[..]), (CARGO_LAMBDA, &["Role"]), (NEW_PROJECT, &["Role"])]
+    {
+        let resources = &parse(template)["Resources"];
+        let table = &resources["Table"]["Properties"];
+        assert_eq!(table["BillingMode"], "PAY_PER_REQUEST");
+        assert_eq!(table["KeySchema"], json!([{"AttributeName": "id", "KeyType": "HASH"}]));
+        assert_eq!(table["AttributeDefinitions"][0]["AttributeType"], "S");
+        let ttl = json!({"Enabled": "true", "AttributeName": "expires"});
+        assert_eq!(table["TimeToLiveSpecification"], ttl);
+
+        let denial = &table["ResourcePolicy"]["PolicyDocument"]["Statement"][0];
+        assert_eq!([&denial["Effect"], &denial["Principal"]], ["Deny", "*"]);
+        let arns: Vec<_> = roles.iter().map(|role| format!("{role}.Arn")).collect();
+        assert_eq!(denial["Condition"], json!({"ArnNotEquals": {"aws:PrincipalArn": arns}}));
+        let reads = ["BatchGetItem", "ConditionCheckItem", "GetItem", "Query", "Scan"];
+        let writes = ["BatchWriteItem", "DeleteItem", "PutItem", "UpdateItem"];
+        let queries = ["PartiQLDelete", "PartiQLInsert", "PartiQLSelect", "PartiQLUpdate"];
+        let on_items = reads.iter().chain(&writes).chain(&queries);
+        assert_eq!(
+            strings(&denial["Action"]),
+            on_items.map(|it| format!("dynamodb:{it}")).collect()
+        );
+
+        for role in roles {
+            let mut on_tables = granted(resources, role);
+            assert!(HISTORY.iter().all(|action| allowed(&on_tables).contains(*action)), "{role}");
+            on_tables.retain(|it| !of_service(&strings(&it["Action"]), "dynamodb:").is_empty());
+            assert_eq!(
+                on_tables.iter().map(|it| &it["Resource"]).collect::<Vec<_>>(),
+                ["Table.Arn"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_function_gets_its_table_only_once_it_may_use_it() {
+    let (sam, new_project) = (parse(SAM), parse(NEW_PROJECT));
+    for settings in
+        [&sam["Globals"]["Function"], &new_project["Resources"]["Function"]["Properties"]]
+    {
+        assert_eq!(settings["Environment"]["Variables"]["STACKHAND_TABLE"], "Table");
+    }
+    for template in [sam, new_project] {
+        for function in of_type(&template["Resources"], "AWS::Serverless::Function") {
+            assert_eq!(function["DependsOn"], "HistoryPolicy");
+        }
+    }
+}
+
+#[test]
+fn the_cargo_lambda_role_allows_what_the_sam_role_of_its_handler_does() {
+    let template = parse(CARGO_LAMBDA);
+    for (handler, _) in HANDLERS {
+        let lists = &template["Mappings"]["Actions"][format!("ecs-{}", handler.to_lowercase())];
+        let mut found = granted(&template["Resources"], "Role");
+        found.retain(|it| match it["If"].as_str() {
+            None => true,
+            Some("IsTask") => handler == "Task",
+            Some("PassesRoles") => handler != "Cluster",
+            Some("ReadsLogs") => false,
+            Some(other) => panic!("the condition {other} is new"),
+        });
+        for statement in found.iter_mut().filter(|it| it["Action"][0] == "Actions") {
+            statement["Action"] = lists[statement["Action"][2].as_str().unwrap()].clone();
+        }
+        let mut wanted = role_statements(handler);
+        assert_eq!(allowed(&found), allowed(&wanted), "{handler}");
+        assert_only_reads_are_unscoped(found.clone());
+
+        // The service-linked role's ARN says what its condition does.
+        wanted.retain(|it| it.get("Condition").is_some() && it["Sid"] != "ServiceLinkedRole");
+        for wanted in wanted {
+            let same = found.iter().find(|it| strings(&it["Action"]) == strings(&wanted["Action"]));
+            assert_eq!(same.unwrap()["Condition"], wanted["Condition"], "{handler}");
+        }
+    }
+}
+
+#[test]
 fn only_reads_are_allowed_on_every_resource() {
     for (handler, _) in HANDLERS {
-        let mut unscoped = role_statements(handler);
-        unscoped.retain(|it| strings(&it["Resource"]).contains("*"));
-        let mut writes = allowed(&unscoped);
-        writes.retain(|action| !action.contains(":Describe") && !action.contains(":List"));
-        assert_eq!(writes, Actions::new(), "{handler}");
+        assert_only_reads_are_unscoped(role_statements(handler));
     }
+}
+
+fn assert_only_reads_are_unscoped(mut statements: Vec<Value>) {
+    statements.retain(|it| strings(&it["Resource"]).contains("*"));
+    let mut writes = allowed(&statements);
+    writes.retain(|action| !action.contains(":Describe") && !action.contains(":List"));
+    assert_eq!(writes, Actions::new());
 }

@@ -5,6 +5,7 @@ Description: The function behind {{custom_type}}.
 Resources:
   Function:
     Type: AWS::Serverless::Function
+    DependsOn: HistoryPolicy
     Properties:
       # What `cargo lambda build --release` makes.
       CodeUri: target/lambda/{{crate}}
@@ -16,6 +17,9 @@ Resources:
       Role: !GetAtt Role.Arn
       LoggingConfig:
         LogGroup: !Ref Logs
+      Environment:
+        Variables:
+          STACKHAND_TABLE: !Ref Table
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -49,7 +53,7 @@ Resources:
                   - logs:PutRetentionPolicy
                   - logs:TagResource
                 Resource: !Sub arn:${AWS::Partition}:logs:${AWS::Region}:${AWS::AccountId}:log-group:*
-              # Each operation keeps its state in a rule, which also wakes the function.
+              # Each request has a rule, which wakes the function until it is answered.
               - Sid: WakeUps
                 Effect: Allow
                 Action:
@@ -65,6 +69,68 @@ Resources:
                   - logs:CreateLogStream
                   - logs:PutLogEvents
                 Resource: !GetAtt Logs.Arn
+
+  # It holds the properties of each request under way, so only the function may read or write it.
+  Table:
+    Type: AWS::DynamoDB::Table
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      KeySchema:
+        - AttributeName: id
+          KeyType: HASH
+      AttributeDefinitions:
+        - AttributeName: id
+          AttributeType: S
+      TimeToLiveSpecification:
+        Enabled: true
+        AttributeName: expires
+      ResourcePolicy:
+        PolicyDocument:
+          Version: "2012-10-17"
+          Statement:
+            # Not dynamodb:*, which would lock CloudFormation out too.
+            - Sid: NobodyElse
+              Effect: Deny
+              Principal: "*"
+              Action:
+                - dynamodb:BatchGetItem
+                - dynamodb:BatchWriteItem
+                - dynamodb:ConditionCheckItem
+                - dynamodb:DeleteItem
+                - dynamodb:GetItem
+                - dynamodb:PartiQLDelete
+                - dynamodb:PartiQLInsert
+                - dynamodb:PartiQLSelect
+                - dynamodb:PartiQLUpdate
+                - dynamodb:PutItem
+                - dynamodb:Query
+                - dynamodb:Scan
+                - dynamodb:UpdateItem
+              Resource: "*"
+              Condition:
+                ArnNotEquals:
+                  aws:PrincipalArn: [!GetAtt Role.Arn]
+
+  # Apart from the role, which the table refers to.
+  HistoryPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: History
+      Roles: [!Ref Role]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: Table
+            Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:PutItem
+            Resource: !GetAtt Table.Arn
+          # They show whether CloudFormation took a create's answer.
+          - Sid: StackEvents
+            Effect: Allow
+            Action: cloudformation:DescribeStackEvents
+            Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
 
   WakeUpPermission:
     Type: AWS::Lambda::Permission
