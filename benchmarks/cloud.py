@@ -1,6 +1,7 @@
-"""ECS, EventBridge and the response bucket: three HTTPS servers.
+"""ECS, EventBridge, DynamoDB and the response bucket: four HTTPS servers.
 
-The answers are fixed, but for a rule's targets: a handler waits until it reads its own.
+The answers are fixed, but for a rule's targets and the table's items, which a handler reads back.
+Invocations never overlap here, so a write's condition always holds.
 """
 
 import json
@@ -25,11 +26,13 @@ class Cloud:
     #: Apart, since on AWS each costs a connection and a handshake of its own.
     ecs: Server
     events: Server
+    table: Server
     bucket: Server
 
     def __init__(self) -> None:
         self._requests: list[Request] = []
         self._targets: defaultdict[str, dict[str, fixtures.Json]] = defaultdict(dict)
+        self._items: dict[str, fixtures.Json] = {}
         self._answers = {
             name: Response(200, json.dumps(answer).encode(), JSON)
             for name, answer in fixtures.answers().items()
@@ -44,6 +47,8 @@ class Cloud:
             return Response(200, b'{"taskArns":[]}', JSON)
         if name in ("PutTargets", "RemoveTargets", "ListTargetsByRule"):
             return self._answer_about_targets(name, json.loads(request.body))
+        if name in ("GetItem", "PutItem"):
+            return self._answer_about_items(name, json.loads(request.body))
         unknown = Response(400, b'{"__type":"UnknownOperationException"}', JSON)
         return self._answers.get(name, unknown)
 
@@ -58,17 +63,28 @@ class Cloud:
             200, json.dumps({"Targets": [*targets.values()]}).encode(), JSON
         )
 
+    def _answer_about_items(self, name: str, body: fixtures.Json) -> Response:
+        answer = {}
+        if name == "PutItem":
+            self._items[body["Item"]["id"]["S"]] = body["Item"]
+        elif item := self._items.get(body["Key"]["id"]["S"]):
+            answer["Item"] = item
+        return Response(200, json.dumps(answer).encode(), JSON)
+
     def take_requests(self) -> list[Request]:
         taken, self._requests = self._requests, []
         return taken
 
     def busy_seconds(self) -> float:
-        return sum(it.busy_seconds for it in (self.ecs, self.events, self.bucket))
+        servers = (self.ecs, self.events, self.table, self.bucket)
+        return sum(it.busy_seconds for it in servers)
 
     def env(self) -> dict[str, str]:
         return {
             "AWS_ENDPOINT_URL": f"https://{self.events.address}",
             "AWS_ENDPOINT_URL_ECS": f"https://{self.ecs.address}",
+            "AWS_ENDPOINT_URL_DYNAMODB": f"https://{self.table.address}",
+            "STACKHAND_TABLE": "stackhand",
         }
 
 
@@ -76,7 +92,7 @@ class Cloud:
 def running(tls: ssl.SSLContext) -> Iterator[Cloud]:
     cloud = Cloud()
     with ExitStack() as servers:
-        cloud.ecs, cloud.events, cloud.bucket = (
-            servers.enter_context(serving(cloud.answer, tls)) for _ in range(3)
+        cloud.ecs, cloud.events, cloud.table, cloud.bucket = (
+            servers.enter_context(serving(cloud.answer, tls)) for _ in range(4)
         )
         yield cloud

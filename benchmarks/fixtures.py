@@ -11,7 +11,7 @@ Json = dict[str, Any]
 REGION, ACCOUNT = "us-east-1", "123456789012"
 ECS = f"arn:aws:ecs:{REGION}:{ACCOUNT}"
 FUNCTION_ARN = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:handler"
-STACK_ID = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/shop/{uuid.UUID(int=1)}"
+STACKS = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/shop"
 SERVICE_ARN = f"{ECS}:service/main/web"
 DEFINITION = f"{ECS}:task-definition/web:1"
 SUBNETS = [f"subnet-0123456789abcdef{n}" for n in range(3)]
@@ -96,7 +96,7 @@ def read_event(caller: Credentials) -> Json:
         "region": REGION,
         "resourceType": "Stackhand::ECS::Service",
         "resourceTypeVersion": "00000001",
-        "stackId": STACK_ID,
+        "stackId": f"{STACKS}/{uuid.UUID(int=1)}",
         "requestData": {
             "callerCredentials": {
                 "accessKeyId": caller.key,
@@ -110,12 +110,15 @@ def read_event(caller: Credentials) -> Json:
 
 
 def create_event(bucket: str) -> Json:
+    """Of a new stack, so that the table holds no history of its resource."""
+    date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    query = f"X-Amz-Date={date}&X-Amz-Expires=7200&X-Amz-Signature={uuid.uuid4().hex}"
     stated = {"ServiceToken": FUNCTION_ARN, "Cluster": "main"} | PROPERTIES
     return {
         "RequestType": "Create",
         "ServiceToken": FUNCTION_ARN,
-        "ResponseURL": f"https://{bucket}/response?X-Amz-Signature={uuid.uuid4().hex}",
-        "StackId": STACK_ID,
+        "ResponseURL": f"https://{bucket}/response?{query}",
+        "StackId": f"{STACKS}/{uuid.uuid4()}",
         "RequestId": str(uuid.uuid4()),
         "LogicalResourceId": "Web",
         "ResourceType": "Custom::EcsService",
