@@ -16,10 +16,7 @@ pub(crate) async fn run(ecs: &Client, op: Op<New>, want: model::Cluster) -> Resu
         .unwrap_or_else(|| request.generate_name(origin::LONGEST_GENERATED_NAME));
     let (spec, mark) = (Spec::of(&want)?, stackhand::Ownership::mark(&request));
     let mut tags = tags::wanted(request.stack_tags(), &want)?;
-    tags.insert(owner::KEY.to_owned(), mark.clone());
-    if tags.len() < tags::MOST_TAGS {
-        tags.insert(origin::KEY.to_owned(), origin::value(&request));
-    }
+    tags.extend(origin::tags(&request, tags.len() + 1 < tags::MOST_TAGS));
     let create = ecs
         .create_cluster()
         .cluster_name(&name)

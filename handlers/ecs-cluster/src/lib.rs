@@ -60,6 +60,8 @@ impl Resource for EcsCluster {
     type Model = Cluster;
 
     const SCHEMA: &'static str = include_str!("../schema.json");
+    /// 2 looks whether an update has anything to change, and can put the stamp in the owner's tag.
+    const REVISION: u32 = 2;
     const CREATE_ROLLS_BACK: bool = false;
 
     async fn create(&self, op: Op<New>, want: Cluster) -> Result<Cluster> {

@@ -51,6 +51,10 @@ pub(crate) fn name(cluster: &Cluster) -> &str {
     cluster.cluster_name().unwrap_or_default()
 }
 
+pub(crate) fn tag<'a>(cluster: &'a Cluster, key: &str) -> Option<&'a str> {
+    cluster.tags().iter().find(|tag| tag.key() == Some(key))?.value()
+}
+
 pub(crate) fn arn(cluster: Cluster) -> Result<String> {
     let unnamed = || Error::new(Code::GeneralServiceException, "ECS gave the cluster no ARN.");
     cluster.cluster_arn.ok_or_else(unnamed)

@@ -1,5 +1,5 @@
 //! The tag that says whose cluster this is: `stack-name/LogicalId`, a space, and the token of the
-//! create that made it.
+//! create that made it. A space and the [origin](crate::origin) may follow.
 
 use crate::live;
 use aws_sdk_ecs::Client;
@@ -8,8 +8,10 @@ use stackhand::{Check, Code, Error, Op, Ownership, Request, Result, Stored};
 
 pub(crate) const KEY: &str = Ownership::TAG;
 
+/// The tag's owner and token.
 pub(crate) fn mark_on(cluster: &Cluster) -> Option<&str> {
-    cluster.tags().iter().find(|tag| tag.key() == Some(KEY))?.value()
+    let value = live::tag(cluster, KEY)?;
+    Some(value.match_indices(' ').nth(1).map_or(value, |(end, _)| &value[..end]))
 }
 
 /// What tells this cluster from a later one of the same name. A cluster that was handed over has none.

@@ -1,8 +1,8 @@
 //! The tags that a template and its stack put on the cluster.
 
-use crate::{model, origin};
+use crate::{live, model, origin};
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::Tag;
+use aws_sdk_ecs::types::{Cluster, Tag};
 use stackhand::{Code, Error, Ownership, Result, TagDiff, TagRules, Tags};
 
 /// For one resource, and for one call.
@@ -29,6 +29,15 @@ pub(crate) fn wanted(stack_tags: &Tags, cluster: &model::Cluster) -> Result<Tags
 
 pub(crate) fn for_ecs(tags: &Tags) -> Vec<Tag> {
     tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
+}
+
+/// Whether the cluster lacks some of `diff`.
+pub(crate) fn are_due(cluster: &Cluster, diff: &TagDiff) -> bool {
+    let has = |key: &String| cluster.tags().iter().any(|tag| tag.key() == Some(key));
+    let differs = |(key, value): (&String, &String)| {
+        !has(key) || live::tag(cluster, key).unwrap_or_default() != value
+    };
+    diff.remove().iter().any(has) || diff.set().iter().any(differs)
 }
 
 /// Removes before it adds, so that a full set of tags can be exchanged.

@@ -4,12 +4,21 @@ use crate::mapping::{Spec, connect_defaults, unless_empty};
 use crate::{live, model, owner, settle, tags};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Cluster, ClusterConfiguration, ClusterSetting};
+use serde::{Deserialize, Serialize};
 use stackhand::{Check, Code, Error, Op, Request, Result, TagDiff, mins};
 use stackhand_ecs::explain_refusal;
 use std::time::{Duration, SystemTime};
 
 /// How long reads may go on showing another namespace. Someone else may have set it since.
 const NAMESPACE_PATIENCE: Duration = mins(2);
+
+/// The cluster's ARN. It is stored, and revision 1 stored only the bare form.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Found {
+    AsWanted(String),
+    Differs { arn: String },
+}
 
 pub(crate) async fn run(
     ecs: &Client,
@@ -23,9 +32,23 @@ pub(crate) async fn run(
     let old_tags = tags::RULES.merged(request.previous_stack_tags(), tags::stated(previous));
     let tag_diff = TagDiff::between(&old_tags, &tags::wanted(request.stack_tags(), &want)?);
 
-    let find = || async { live::arn(owner::require_ours(ecs, &request, &name).await?) };
-    let found = op.call("find", |_| find()).await;
-    let arn = owner::confirm(&op, found, find).await?;
+    let find = || async {
+        let cluster = owner::require_ours(ecs, &request, &name).await?;
+        let differs = change.is_due(&cluster) || tags::are_due(&cluster, &tag_diff);
+        let arn = live::arn(cluster)?;
+        Ok(if differs && op.revision() >= 2 {
+            Found::Differs { arn }
+        } else {
+            Found::AsWanted(arn)
+        })
+    };
+    let found = op.checkpoint("find", find).await;
+    // A refused table or rule stops an update at its first call, so one must precede any change, and
+    // the rollback of that update must make none. What seems live is still sent: the read may be stale.
+    let arn = match owner::confirm(&op, found, find).await? {
+        Found::AsWanted(arn) => arn,
+        Found::Differs { arn } => op.call("begin", |_| async { Ok(()) }).await.map(|()| arn)?,
+    };
     let mut namespace = None;
     if change.configures() {
         let configure =
@@ -36,7 +59,7 @@ pub(crate) async fn run(
         op.stabilize("attach", || when_idle(change.attach(ecs, &name))).timeout(mins(15)).await?;
     }
     if !tag_diff.is_empty() {
-        op.call("tag", |_| tags::apply(ecs, &arn, &tag_diff)).await?;
+        op.checkpoint("tag", || tags::apply(ecs, &arn, &tag_diff)).await?;
     }
     let attached = change.attaches() || change.old.namespace != change.new.namespace;
     let is_current = |cluster: &Cluster| {
@@ -80,6 +103,33 @@ impl Change {
         self.old.providers != self.new.providers || self.old.strategy != self.new.strategy
     }
 
+    /// Whether the cluster is known to lack some of this change.
+    fn is_due(&self, cluster: &Cluster) -> bool {
+        let Self { old, new } = self;
+        let live = cluster.settings();
+        let lacks_setting = new.settings.iter().any(|it| !live.contains(it))
+            || self.removed_settings().any(|removed| {
+                live.iter().any(|it| it.name == removed.name && it.value() != Some("disabled"))
+            });
+        let empty = ClusterConfiguration::builder().build();
+        let lacks_configuration = cluster.configuration().unwrap_or(&empty)
+            != new.configuration.as_ref().unwrap_or(&empty);
+        let lacks_namespace = match (new.namespace.as_deref(), namespace_of(cluster)) {
+            // ECS shows an ARN, which says nothing of a name.
+            (Some(name), live) if !name.starts_with("arn:") && live.starts_with("arn:") => false,
+            (wanted, live) => wanted.unwrap_or_default() != live,
+        };
+        (old.settings != new.settings && lacks_setting)
+            || (old.configuration != new.configuration && lacks_configuration)
+            || (old.namespace != new.namespace && lacks_namespace)
+            || !self.shows_in(cluster)
+    }
+
+    fn removed_settings(&self) -> impl Iterator<Item = &ClusterSetting> {
+        let Self { old, new } = self;
+        old.settings.iter().filter(|it| new.settings.iter().all(|kept| kept.name != it.name))
+    }
+
     fn detaches(&self, provider: &String) -> bool {
         self.old.providers.contains(provider) && !self.new.providers.contains(provider)
     }
@@ -93,9 +143,7 @@ impl Change {
         name: &str,
     ) -> Result<Option<(String, SystemTime)>> {
         let Self { old, new } = self;
-        let removed =
-            old.settings.iter().filter(|it| new.settings.iter().all(|kept| kept.name != it.name));
-        let disabled = removed.map(|it| {
+        let disabled = self.removed_settings().map(|it| {
             ClusterSetting::builder().set_name(it.name.clone()).value("disabled").build()
         });
         let emptied = old.configuration.as_ref().map(|_| ClusterConfiguration::builder().build());

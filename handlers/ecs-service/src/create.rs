@@ -11,7 +11,7 @@ use stackhand_ecs::{Rollout, ServiceRef, explain_refusal};
 
 use crate::model::Service;
 use crate::policy::Waits;
-use crate::{arn, mapping, policy, tags};
+use crate::{arn, mapping, owner, policy, tags};
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,18 +42,25 @@ struct Create<'a> {
 pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<Service> {
     mapping::check(&want)?;
     let request = op.request();
-    // A repeated CreateService must have the very tags that the first had.
-    let tags = tags::for_create(&request, &want, op.revision() >= 2)?;
+    let tags = tags::for_create(&request, &want, op.revision())?;
     let name = arn::service_name(&request, &want);
     let service = ServiceRef::new(arn::cluster_name(Some(&want)), &name);
     let predicted = arn::predict(&request, &service);
     let create = Create { ecs, request, want: &want, service, tags };
 
     let time_left = op.time_left();
+    // Without the owner's tag, a service is known by being no younger than its identifier. Only a
+    // `Custom::` resource, which has an hour at most, may wait before it has one.
+    let identifies_late = !create.tags.contains_key(tags::OWNER_TAG) && time_left <= mins(60);
+    let name_patience = policy::timeout(&want).max(mins(4));
     let first_try = || async {
         policy::check_times(&want, Waits { soak: true, bake: false }, time_left)?;
         let live = match create.send().await {
             Ok(Reply::Made(live)) => live,
+            Ok(Reply::Pending(why)) if identifies_late => {
+                return Err(Error::new(Code::ResourceConflict, why).retry_for(name_patience));
+            }
+            Err(error) if identifies_late => return Err(error),
             Ok(Reply::Pending(_)) => return Ok(Created::default()),
             // It may take longer to clear than a registry type may stay unidentified.
             Err(error) if error.is_retryable() && !error.code().is_transient() => {
@@ -71,7 +78,7 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
         Some(rollout) => rollout,
         None => {
             let retry = op.stabilize("name", || create.retry());
-            retry.every(policy::POLL_INTERVAL).timeout(policy::timeout(&want).max(mins(4))).await?
+            retry.every(policy::POLL_INTERVAL).timeout(name_patience).await?
         }
     };
     let watch = policy::watch(&want, &create.service, &rollout);
@@ -108,15 +115,12 @@ impl Create<'_> {
         let is_taken = said.contains("not idempotent") || said.contains("already exists");
         let is_unclear = matches!(error.code(), Code::ServiceInternalError | Code::NetworkFailure);
         if is_taken || is_unclear {
-            let stamp = self.request.stamp();
             let live = match self.service.describe(self.ecs).await {
                 // Until that can be read, the name may have been taken by our own earlier try.
                 Err(unread) if is_taken && unread.is_retryable() => return Err(unread),
                 read => read.ok().flatten(),
             };
-            let is_ours = |live: &Live| {
-                tags::stamp_on(live) == Some(&stamp) && live.status() == Some("ACTIVE")
-            };
+            let is_ours = |live: &Live| self.has_made(live) && live.status() == Some("ACTIVE");
             if let Some(live) = live.filter(is_ours) {
                 return Ok(Reply::Made(Box::new(live)));
             }
@@ -136,10 +140,14 @@ impl Create<'_> {
     /// Whatever is identified gets deleted if the create fails, so it must be no one else's.
     async fn require_free_name(&self) -> Result<()> {
         match arn::with_second_read(|| arn::active(self.ecs, &self.service)).await {
-            Ok(live) if tags::stamp_on(&live) != Some(&self.request.stamp()) => Err(self.taken()),
+            Ok(live) if !self.has_made(&live) => Err(self.taken()),
             Err(error) if error.code() != Code::NotFound => Err(error),
             _ => Ok(()),
         }
+    }
+
+    fn has_made(&self, live: &Live) -> bool {
+        owner::stamp_on(&self.request, live) == Some(self.request.stamp())
     }
 
     fn taken(&self) -> Error {

@@ -8,7 +8,7 @@ use stackhand::{Check, Code, Error, Op, Request, Result};
 use stackhand_ecs::{Problem, ServiceRef, Watch, explain_refusal};
 
 use crate::model::Service;
-use crate::{arn, policy, tags};
+use crate::{arn, owner, policy};
 
 /// How long a service must stay missing while tasks run under its name, which suggests a stale read.
 const MISSING_WITH_TASKS_FOR: Duration = Duration::from_secs(300);
@@ -58,7 +58,7 @@ impl Delete<'_> {
         let live = self.service.describe(self.ecs).await?;
         let live = live.filter(|live| live.status() != Some("INACTIVE"));
         let live = live.ok_or_else(|| arn::not_found(&self.service))?;
-        tags::check_owner(&self.request, &live)?;
+        owner::check(&self.request, &live)?;
         Ok(birth(&live))
     }
 

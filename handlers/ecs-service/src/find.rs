@@ -1,13 +1,11 @@
 //! Finds the services that a cancelled create may have made.
 
-use std::time::SystemTime;
-
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Service as Live, ServiceField};
 use stackhand::{Code, Error, Request, Result, Stamped};
 
 use crate::model::Service;
-use crate::{arn, mapping, tags};
+use crate::{arn, mapping, owner};
 
 const SERVICES_PER_CALL: usize = 10;
 
@@ -29,7 +27,7 @@ pub(crate) async fn stamped(
     for names in names.chunks(SERVICES_PER_CALL) {
         let describe = ecs.describe_services().cluster(cluster).set_services(Some(names.to_vec()));
         let answer = describe.include(ServiceField::Tags).send().await?;
-        found.extend(answer.services().iter().filter_map(stamp_on));
+        found.extend(answer.services().iter().filter_map(|live| stamp_on(request, live)));
     }
     Ok(found)
 }
@@ -48,8 +46,7 @@ async fn generated_names(ecs: &Client, cluster: &str, request: &Request) -> Resu
     Ok(names.filter(|name| name.starts_with(&prefix)).map(str::to_owned).collect())
 }
 
-fn stamp_on(live: &Live) -> Option<Stamped> {
-    let created_at = SystemTime::try_from(*live.created_at()?).ok()?;
-    let stamp = tags::stamp_on(live).filter(|_| live.status() != Some("INACTIVE"))?;
-    Some(Stamped::new(live.service_arn()?, stamp, created_at))
+fn stamp_on(request: &Request, live: &Live) -> Option<Stamped> {
+    let stamp = owner::stamp_on(request, live).filter(|_| live.status() != Some("INACTIVE"))?;
+    Some(Stamped::new(live.service_arn()?, &stamp, owner::created_at(live)?))
 }

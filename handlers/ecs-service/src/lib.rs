@@ -9,6 +9,7 @@ mod delete;
 mod find;
 mod mapping;
 pub mod model;
+mod owner;
 mod plan;
 mod policy;
 mod read;
@@ -73,7 +74,8 @@ impl Resource for EcsService {
 
     const SCHEMA: &'static str = include_str!("../schema.json");
     /// 2 stamps a new service, and looks whether an UpdateService that failed has taken effect.
-    const REVISION: u32 = 2;
+    /// 3 puts the stamp in the owner's tag when there is no room for its own.
+    const REVISION: u32 = 3;
     const CREATE_ROLLS_BACK: bool = false;
 
     async fn create(&self, op: Op<New>, want: Service) -> Result<Service> {

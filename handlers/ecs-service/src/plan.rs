@@ -13,7 +13,7 @@ use stackhand_ecs::{Rollout, ServiceRef, explain_refusal};
 use crate::mapping::Changes;
 use crate::model::Service;
 use crate::tags::{self, Retag, TagUndo};
-use crate::{arn, policy};
+use crate::{arn, owner, policy};
 
 /// How far ECS's clock may be behind ours.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
@@ -38,6 +38,13 @@ pub(crate) struct Plan {
     /// Whether the previous properties are that failure's, and so were never the service's state.
     #[serde(rename = "p", default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) previous_has_failed: bool,
+}
+
+impl Plan {
+    /// Whether nothing is to change, except perhaps our own notes in the tags.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.tags.is_none()
+    }
 }
 
 /// What every step of an update works from.
@@ -93,7 +100,7 @@ impl Update<'_> {
 
     async fn read_plan(&self) -> Result<Plan> {
         let live = arn::active(self.ecs, &self.service).await?;
-        tags::check_owner(&self.request, &live)?;
+        owner::check(&self.request, &live)?;
         let state = primary(&live).and_then(Deployment::rollout_state);
         let follows_failure = tags::has_failure(&live);
         let rolling = state.map_or(live.deployments().len() > 1, |state| {

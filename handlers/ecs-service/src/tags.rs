@@ -9,13 +9,14 @@ use stackhand::{Code, Error, Ownership, Request, Result, TagDiff, TagRules, Tags
 
 use crate::mapping::{FAILED_TAG, NONCE_TAG, nonce_tag, tag};
 use crate::model::{self, Service};
+use crate::owner;
 
-const OWNER_TAG: &str = Ownership::TAG;
+pub(crate) const OWNER_TAG: &str = Ownership::TAG;
 /// Holds the stamp of the create. It is the first tag to give way when there is no room.
-const ORIGIN_TAG: &str = "stackhand:origin";
+pub(crate) const ORIGIN_TAG: &str = "stackhand:origin";
 /// ECS's limit, in which tags under `aws:` do not count.
-const TAG_LIMIT: usize = 50;
-const RULES: TagRules =
+pub(crate) const TAG_LIMIT: usize = 50;
+pub(crate) const RULES: TagRules =
     TagRules::new(TAG_LIMIT, &[OWNER_TAG, ORIGIN_TAG, NONCE_TAG, FAILED_TAG]).allowing_repeats();
 /// The room that drifted values may take in the context. Beyond it, a rollback uses the template's.
 const UNDO_BYTES: usize = 120;
@@ -30,6 +31,7 @@ pub(crate) struct Retag {
     /// Still with the old nonce, which changes only once the deployment has succeeded.
     during: Tags,
     after: Tags,
+    has_stack: bool,
 }
 
 impl Retag {
@@ -42,6 +44,7 @@ impl Retag {
         let earlier = RULES.merged(request.previous_stack_tags(), own(previous));
         let wanted = checked(request, want)?;
         Ok(Self {
+            has_stack: owner.is_some(),
             before: with_ours(earlier, owner.clone(), old_nonce.clone()),
             during: with_ours(wanted.clone(), owner.clone(), old_nonce),
             after: with_ours(wanted, owner, nonce_tag(want)),
@@ -50,7 +53,11 @@ impl Retag {
 
     /// What a rollback must know, or `None` if the live tags are as wanted.
     pub(crate) fn plan(&self, live: &Live) -> Option<TagUndo> {
-        let (live, forward) = (from_sdk(live), self.forward());
+        let (mut live, forward) = (counted(live), self.forward());
+        // The owner has been checked, and its tag may hold a stamp as well.
+        if let Some((tagged, owner)) = live.get_mut(OWNER_TAG).zip(self.during.get(OWNER_TAG)) {
+            tagged.clone_from(owner);
+        }
         let differs = forward.set().iter().any(|(key, value)| live.get(key) != Some(value))
             || forward.remove().iter().any(|key| live.contains_key(key));
         let change = TagDiff::between(&self.before, &self.during);
@@ -74,6 +81,8 @@ impl Retag {
     /// Sets every wanted tag, and removes only what an earlier template set.
     pub(crate) fn forward(&self) -> TagDiff {
         let mut dropped = self.before.clone();
+        // Someone may have made room for it, to hand the service over.
+        dropped.extend(self.has_stack.then(|| (OWNER_TAG.to_owned(), String::new())));
         dropped.retain(|key, _| !self.during.contains_key(key));
         let mut wanted = self.during.clone();
         wanted.remove(NONCE_TAG);
@@ -96,16 +105,15 @@ impl Retag {
     }
 }
 
-pub(crate) fn for_create(request: &Request, want: &Service, is_stamped: bool) -> Result<Tags> {
+/// A repeated CreateService must have the very tags that the first had, so they follow the `revision`.
+pub(crate) fn for_create(request: &Request, want: &Service, revision: u32) -> Result<Tags> {
     let mut tags = with_ours(checked(request, want)?, request.owner(), nonce_tag(want));
-    if is_stamped && tags.len() < TAG_LIMIT {
+    if revision >= 2 && tags.len() < TAG_LIMIT {
         tags.insert(ORIGIN_TAG.into(), request.stamp());
+    } else if let Some(mark) = tags.get_mut(OWNER_TAG).filter(|_| revision >= 3) {
+        *mark = owner::stamped_mark(request);
     }
     Ok(tags)
-}
-
-pub(crate) fn stamp_on(live: &Live) -> Option<&str> {
-    tag(live, ORIGIN_TAG)
 }
 
 fn own(model: Option<&Service>) -> impl Iterator<Item = (Option<&str>, Option<&str>)> {
@@ -131,21 +139,8 @@ fn is_aws(key: &str) -> bool {
     key.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("aws:"))
 }
 
-/// Another owner's service is NotFound: ours is gone, and this one must not be touched.
-pub(crate) fn check_owner(request: &Request, live: &Live) -> Result<()> {
-    let Some(owner) = request.owner() else { return Ok(()) };
-    let tags = from_sdk(live);
-    let whose = match Ownership::of(request, tag(live, OWNER_TAG)) {
-        Ownership::Ours => return Ok(()),
-        Ownership::Other(other) => format!("belongs to {other}"),
-        _ if tags.keys().filter(|key| !is_aws(key)).count() >= TAG_LIMIT => return Ok(()),
-        _ => "was not created by this resource".to_owned(),
-    };
-    let name = live.service_name().unwrap_or_default();
-    let why = format!(
-        "Service {name} {whose}, and was left alone. To hand it over, tag it {OWNER_TAG}={owner}."
-    );
-    Err(Error::new(Code::NotFound, why))
+pub(crate) fn is_full(live: &Live) -> bool {
+    counted(live).len() >= TAG_LIMIT
 }
 
 pub(crate) fn has_failure(live: &Live) -> bool {
@@ -186,9 +181,10 @@ pub(crate) fn visible(live: &Live) -> Vec<model::Tag> {
     stated.map(|tag| model::Tag { key: tag.key.clone(), value: tag.value.clone() }).collect()
 }
 
-fn from_sdk(live: &Live) -> Tags {
+/// The tags that count towards the limit.
+pub(crate) fn counted(live: &Live) -> Tags {
     let pair = |tag: &Tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()));
-    live.tags().iter().filter_map(pair).collect()
+    live.tags().iter().filter_map(pair).filter(|(key, _)| !is_aws(key)).collect()
 }
 
 pub(crate) fn to_sdk(tags: &Tags) -> Vec<Tag> {

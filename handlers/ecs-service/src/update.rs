@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, Op, Result, mins};
+use stackhand::{Check, Code, Error, Op, Result, Stored, mins};
 use stackhand_ecs::Rollout;
 
 use crate::model::Service;
@@ -32,6 +32,17 @@ struct Failure {
 /// Whether a call that failed so may have taken effect.
 fn is_unclear(cause: &Error) -> bool {
     cause.code().is_transient() || cause.code() == Code::NotStabilized
+}
+
+/// A call, unless there is nothing to change. A refused table or rule stops an update at its first
+/// call, and the rollback of that update must still succeed.
+async fn step<T: Stored, Fut: Future<Output = Result<T>> + Send>(
+    op: &Op,
+    plan: &Plan,
+    name: &str,
+    run: impl Fn() -> Fut + Send + Sync,
+) -> Result<T> {
+    if plan.is_empty() { op.checkpoint(name, run).await } else { op.call(name, |_| run()).await }
 }
 
 pub(crate) async fn update(
@@ -61,30 +72,31 @@ impl Update<'_> {
             return Err(cause);
         }
         if let Some(nonce) = self.retag.nonce() {
-            op.call("nonce", |_| tags::note_nonce(self.ecs, &self.arn, &nonce)).await?;
+            step(op, &plan, "nonce", || tags::note_nonce(self.ecs, &self.arn, &nonce)).await?;
         }
         Ok(())
     }
 
     async fn deploy(&self, op: &Op, plan: &Plan) -> Result<(), Failure> {
         let time_left = op.time_left();
-        let (rollout, verdict) = match op.call("update", |_| self.apply(plan, time_left)).await {
-            Err(cause) => {
-                let sent = self.find_effect(op, plan, &cause).await;
-                let is_refusal = sent.is_none() && !is_unclear(&cause);
-                let cause = rollback::after_failure(self, op, plan, sent.as_ref(), cause).await;
-                return Err(Failure { cause, is_refusal });
-            }
-            Ok(Sent::Ignored(rollout, why)) => {
-                (rollout, Err(Error::new(Code::InvalidRequest, why)))
-            }
-            Ok(Sent::Accepted(rollout)) => {
-                let watch = policy::watch(self.want, &self.service, &rollout);
-                let watch = watch.started_at(self.request.started_at());
-                let shown = |live: &Live| self.shows_changes(plan, live);
-                (rollout, watch.wait(op, "steady", self.ecs, shown).await)
-            }
-        };
+        let (rollout, verdict) =
+            match step(op, plan, "update", || self.apply(plan, time_left)).await {
+                Err(cause) => {
+                    let sent = self.find_effect(op, plan, &cause).await;
+                    let is_refusal = sent.is_none() && !is_unclear(&cause);
+                    let cause = rollback::after_failure(self, op, plan, sent.as_ref(), cause).await;
+                    return Err(Failure { cause, is_refusal });
+                }
+                Ok(Sent::Ignored(rollout, why)) => {
+                    (rollout, Err(Error::new(Code::InvalidRequest, why)))
+                }
+                Ok(Sent::Accepted(rollout)) => {
+                    let watch = policy::watch(self.want, &self.service, &rollout);
+                    let watch = watch.started_at(self.request.started_at());
+                    let shown = |live: &Live| self.shows_changes(plan, live);
+                    (rollout, watch.wait(op, "steady", self.ecs, shown).await)
+                }
+            };
         let Err(cause) = verdict else { return Ok(()) };
         let sent = (!plan.changes.is_empty()).then_some(&rollout);
         let cause = rollback::after_failure(self, op, plan, sent, cause).await;

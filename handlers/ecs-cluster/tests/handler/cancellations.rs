@@ -42,3 +42,13 @@ async fn a_new_namespace_must_show_before_the_update_passes() {
     let updated = ok(stack.update(namespace("new")).await);
     assert!((secs(30)..secs(40)).contains(&updated.elapsed()), "{updated}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_cluster_is_removed_although_the_stamp_has_no_tag_of_its_own() {
+    let ecs = Ecs::new();
+    let mut stack = stack(Protocol::Custom, &ecs).fault(Fault::crash_after("CreateCluster"));
+    assert!(stack.cancel_after(secs(5)).create(numbered_tags("k", 49)).await.was_cancelled());
+    ok(stack.delete().await);
+    stack.settle().await;
+    assert_eq!(live(&ecs)["status"], "INACTIVE");
+}

@@ -139,6 +139,6 @@ async fn without_a_stack_any_named_cluster_may_be_changed() {
         "bearerToken": "direct",
         "requestData": { "callerCredentials": keys, "resourceProperties": numbered_tags("k", 1) },
     });
-    let answer = stack(Protocol::Registry, &ecs).invoke(&event.to_string()).await.unwrap();
-    assert_eq!((&answer["status"], tags(&ecs)), (&json!("SUCCESS"), vec!["k0=v".to_owned()]));
+    ok(stack(Protocol::Registry, &ecs).resume(&event).await);
+    assert_eq!(tags(&ecs), ["k0=v"]);
 }

@@ -1,9 +1,10 @@
 //! Another owner's service is never adopted, changed or deleted.
 
 use aws_sdk_ecs::types::Tag;
+use ecs_service::EcsService;
 use serde_json::{Value, json};
-use stackhand::Code;
-use stackhand_test::Protocol;
+use stackhand::{Code, Tags, secs};
+use stackhand_test::{Fault, Protocol, Stack};
 
 use crate::support::*;
 
@@ -92,11 +93,98 @@ async fn a_delete_ends_although_the_name_is_taken_again_between_two_polls() {
     assert_eq!(called(&deleted, "DeleteService"), 1);
 }
 
+fn tags(count: usize) -> Value {
+    (0..count).map(|n| json!({"Key": format!("k{n}"), "Value": "v"})).collect()
+}
+
+/// Replaces our service with someone else's, whose tags are those of `tags(50)` but for one `value`.
+async fn lose_name(scene: &Scene, value: &str) {
+    scene.outside_delete().await;
+    wait(40).await;
+    let tag = |n| Tag::builder().key(format!("k{n}")).value(if n == 7 { value } else { "v" });
+    let create = scene.outsider().create_service().cluster("main").service_name("web");
+    let create = create.set_tags(Some((0..50).map(|n| tag(n).build()).collect()));
+    create.task_definition("other:1").desired_count(1).send().await.unwrap();
+    wait(60).await;
+}
+
+async fn is_left_alone(scene: &mut Scene) {
+    let refused = scene.update(json!({"TaskDefinition": "web:2"})).await;
+    fails_saying(&refused, &["left alone", "remove one of its 50 tags"]);
+    assert_eq!(called(&scene.stack.delete().await, "DeleteService"), 0);
+    scene.runs("other:1", 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn anothers_service_with_fifty_tags_is_left_alone() {
+    for count in [1, 50] {
+        for scene in scenes() {
+            // They are all that a registry type's delete has to go by.
+            let stack_tags = Tags::from([("k50".into(), "v".into())]);
+            let mut scene = scene.setup(|stack| stack.stack_tags(stack_tags));
+            let mut stated = tags(count);
+            stated[0]["Key"] = json!("k50");
+            scene.deployed(json!({"Tags": stated})).await;
+            lose_name(&scene, "theirs").await;
+            is_left_alone(&mut scene).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_with_fifty_tags_can_be_handed_over() {
+    let mut scene = Scene::new(Protocol::Registry);
+    scene.deployed(json!({"Tags": tags(50)})).await;
+    lose_name(&scene, "theirs").await;
+    let arn = scene.live()["serviceArn"].as_str().unwrap().to_owned();
+    scene.outsider().untag_resource().resource_arn(&arn).tag_keys("k0").send().await.unwrap();
+    let owner = Tag::builder().key("stackhand:owner").value("demo/Web").build();
+    scene.outsider().tag_resource().resource_arn(arn).tags(owner).send().await.unwrap();
+    succeeds(&scene.update(json!({"TaskDefinition": "web:2"})).await);
+    succeeds(&scene.stack.delete().await);
+    assert!(scene.ecs.services().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn our_service_with_fifty_tags_is_known_without_any_memory_of_its_create() {
+    for protocol in Protocol::all() {
+        let mut scene = Scene::new(protocol);
+        let created = scene.create(json!({"Tags": tags(50)})).await;
+        let forgetful = Stack::new(protocol, EcsService::new, &scene.ecs.config());
+        let held = template(json!({"Tags": tags(50)}));
+        scene.stack = forgetful.named("demo", "Web").holding(created.id().unwrap(), held);
+        let mut changed = tags(50);
+        changed[3]["Value"] = json!("new");
+        succeeds(&scene.update(json!({"Tags": changed, "TaskDefinition": "web:2"})).await);
+        succeeds(&scene.stack.delete().await);
+        assert!(scene.ecs.services().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_is_one_that_had_to_wait_for_its_name() {
+    for mut scene in scenes() {
+        scene.create_foreign().await;
+        scene.outside_delete().await;
+        scene.deployed(json!({"Tags": tags(50)})).await;
+        succeeds(&scene.stack.delete().await);
+        assert!(scene.ecs.services().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lost_service_is_removed_although_the_stamp_has_no_tag_of_its_own() {
+    let mut scene = Scene::new(Protocol::Custom)
+        .setup(|stack| stack.fault(Fault::crash_after("CreateService")));
+    scene.stack.cancel_after(secs(5));
+    assert!(scene.create(json!({"Tags": tags(49)})).await.was_cancelled());
+    succeeds(&scene.stack.delete().await);
+    scene.stack.settle().await;
+    assert!(scene.ecs.services().is_empty());
+}
+
 #[tokio::test(start_paused = true)]
 async fn fifty_tags_leave_no_room_for_ours_and_the_service_is_still_ours() {
-    let tags = |count| {
-        (0..count).map(|n| json!({"Key": format!("k{n}"), "Value": "v"})).collect::<Value>()
-    };
     for mut scene in scenes() {
         scene.deployed(json!({"Tags": tags(50)})).await;
         for (count, is_marked) in [(49, true), (50, false)] {
