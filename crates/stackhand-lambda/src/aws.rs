@@ -80,6 +80,15 @@ pub(crate) fn for_event(
     config.build()
 }
 
+/// The configuration for a stand-in at `endpoint`. It needs no real credentials, and there may be none.
+pub(crate) fn redirected(base: &SdkConfig, endpoint: &str) -> SdkConfig {
+    let keys = aws_credential_types::Credentials::new("local", "local", None, None, "stand-in");
+    // A new configuration, since the environment's endpoint for one service would outrank this one.
+    let mut config = SdkConfig::builder().endpoint_url(endpoint).region(base.region().cloned());
+    config.set_http_client(base.http_client()).set_time_source(base.time_source());
+    tuned(&config.credentials_provider(SharedCredentialsProvider::new(keys)).build())
+}
+
 #[derive(Debug)]
 struct Absent;
 

@@ -2,8 +2,7 @@
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use aws_types::SdkConfig;
@@ -11,14 +10,16 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use stackhand::host::{
-    CustomHost, Definition, Event, Handler, Invocation, Observer, RegistryEvent, Via, WakeUps,
-    panic_text,
+    CustomHost, Definition, Event, Handler, Invocation, Observer, Refusals, RegistryEvent,
+    StackEvents, Table, Via, WakeUps, panic_text,
 };
 use stackhand::{Code, Error, Resource, Result, secs};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::logs::{Capture, Sink};
 use crate::rules::Rules;
+use crate::stack_events::CloudFormation;
+use crate::table::DynamoTable;
 use crate::types::{Type, Types, erase};
 use crate::{aws, provider_logs, upload};
 
@@ -34,7 +35,9 @@ pub struct Settings {
     pub allows_http: bool,
     /// The role that EventBridge Scheduler assumes, if new operations use it.
     pub scheduler_role: Option<String>,
-    /// Where wake-ups are kept in place of EventBridge. The handler's own calls are not affected.
+    /// The value of `STACKHAND_TABLE`.
+    pub table: Option<String>,
+    /// Where the framework's own calls go in place of AWS. The handler's are not affected.
     pub wake_up_endpoint: Option<String>,
 }
 
@@ -74,7 +77,10 @@ pub struct Function {
     pub(crate) hook: Option<Box<dyn HookServer>>,
     pub(crate) aws: SdkConfig,
     pub(crate) settings: Settings,
-    may_clean_up: Arc<AtomicBool>,
+    /// For the framework's own calls.
+    own_aws: SdkConfig,
+    table: OnceLock<Result<Option<Arc<dyn Table>>>>,
+    refusals: Refusals,
 }
 
 fn handler(served: &Type, aws: &SdkConfig) -> Result<Arc<dyn Handler>> {
@@ -120,7 +126,12 @@ impl Function {
 
     /// A function that serves these types.
     pub fn of_types(types: Types, aws: &SdkConfig, settings: Settings) -> Self {
-        Self { types, hook: None, aws: aws::tuned(aws), settings, may_clean_up: Arc::default() }
+        let own_aws = match &settings.wake_up_endpoint {
+            Some(endpoint) => aws::redirected(aws, endpoint),
+            None => aws::tuned(aws),
+        };
+        let (table, refusals) = Default::default();
+        Self { types, hook: None, aws: aws::tuned(aws), own_aws, settings, table, refusals }
     }
 
     /// The resource type of this name.
@@ -230,21 +241,29 @@ struct Host<'a> {
 }
 
 impl CustomHost for Host<'_> {
+    fn table(&self) -> Result<Option<Arc<dyn Table>>> {
+        let Function { own_aws, settings, table, .. } = self.function;
+        let open = || {
+            Ok(DynamoTable::named(own_aws, settings.table.as_deref())?.map(|it| Arc::new(it) as _))
+        };
+        table.get_or_init(open).clone()
+    }
+
+    fn stack_events(&self) -> Arc<dyn StackEvents> {
+        Arc::new(CloudFormation(aws_sdk_cloudformation::Client::new(&self.function.own_aws)))
+    }
+
+    fn refusals(&self) -> &Refusals {
+        &self.function.refusals
+    }
+
     fn wake_ups(&self, via: Option<Via>) -> Result<Arc<dyn WakeUps>> {
-        let Function { aws, settings, may_clean_up, .. } = self.function;
+        let Function { own_aws, settings, .. } = self.function;
         let (target, role) = (self.target.clone(), settings.scheduler_role.clone());
         match via.unwrap_or(if role.is_some() { Via::Schedule } else { Via::Rule }) {
-            Via::Rule => {
-                let endpoint = settings.wake_up_endpoint.as_deref();
-                Ok(Arc::new(Rules::new(aws, endpoint, target, may_clean_up.clone())))
-            }
+            Via::Rule => Ok(Arc::new(Rules::new(own_aws, target))),
             #[cfg(feature = "scheduler")]
-            Via::Schedule => Ok(Arc::new(crate::scheduler::Schedules::new(
-                aws,
-                target,
-                role,
-                may_clean_up.clone(),
-            ))),
+            Via::Schedule => Ok(Arc::new(crate::scheduler::Schedules::new(own_aws, target, role))),
             #[cfg(not(feature = "scheduler"))]
             Via::Schedule => Err(Error::new(
                 Code::InternalFailure,

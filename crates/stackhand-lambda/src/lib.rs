@@ -31,13 +31,14 @@
 //! |---|---|
 //! | `AWS_ENDPOINT_URL`, `AWS_ENDPOINT_URL_<SERVICE>` | Redirect AWS calls, and allow a plain HTTP response or payload URL |
 //! | `AWS_LAMBDA_LOG_LEVEL` | `ERROR` to `TRACE`; `INFO` if unset |
-//! | `STACKHAND_WAKE_UP_ENDPOINT` | Sends the framework's own EventBridge calls there, and allows a plain HTTP response URL. `stackhand invoke` sets it |
+//! | `STACKHAND_TABLE` | The DynamoDB table that remembers `Custom::` requests, or `none`. Unset, they are refused |
+//! | `STACKHAND_WAKE_UP_ENDPOINT` | Sends the framework's own calls to EventBridge, DynamoDB and CloudFormation there, and allows a plain HTTP response URL. `stackhand invoke` sets it |
 //! | `STACKHAND_SCHEDULER_ROLE_ARN` | Wakes new `Custom::` operations with EventBridge Scheduler, which assumes this role to invoke the function |
 //!
 //! # Features
 //!
-//! - `scheduler`: the EventBridge Scheduler back end, for large properties and for more operations
-//!   at once than the quota of rules allows.
+//! - `scheduler`: the EventBridge Scheduler back end, for more operations at once than the quota of
+//!   rules allows.
 //! - `metrics`: the registry's standard handler metrics.
 
 #[cfg(panic = "abort")]
@@ -60,6 +61,8 @@ mod rules;
 mod runtime;
 #[cfg(feature = "scheduler")]
 mod scheduler;
+mod stack_events;
+mod table;
 mod transport;
 mod types;
 mod upload;

@@ -1,10 +1,6 @@
-//! Wake-ups as EventBridge rules: one rule a resource, with a target for each slot.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+//! Wake-ups as EventBridge rules: one for each request.
 
 use aws_sdk_eventbridge::Client;
-use aws_sdk_eventbridge::config::{Builder, Credentials};
 use aws_sdk_eventbridge::types::Target;
 use aws_types::SdkConfig;
 use futures_util::future::BoxFuture;
@@ -17,8 +13,6 @@ const PUT_TARGETS: &str = "events:PutTargets";
 pub(crate) struct Rules {
     client: Client,
     function_arn: String,
-    /// Whether this process has seen that it is allowed to remove a rule.
-    may_clean_up: Arc<AtomicBool>,
 }
 
 /// `Ok(None)` if the rule or schedule does not exist. An error names the IAM action.
@@ -46,37 +40,8 @@ fn entry_failed(action: &str, code: Option<&str>, message: Option<&str>) -> Erro
 }
 
 impl Rules {
-    pub(crate) fn new(
-        aws: &SdkConfig,
-        endpoint: Option<&str>,
-        function_arn: String,
-        may_clean_up: Arc<AtomicBool>,
-    ) -> Self {
-        // A stand-in needs no real credentials, and the handler may have none.
-        let keys = || Credentials::new("local", "local", None, None, "wake-ups");
-        let elsewhere = |config: Builder, url| {
-            config
-                .endpoint_url(url)
-                .use_fips(false)
-                .use_dual_stack(false)
-                .credentials_provider(keys())
-        };
-        let config = endpoint.into_iter().fold(Builder::from(aws), elsewhere);
-        Self { client: Client::from_conf(config.build()), function_arn, may_clean_up }
-    }
-
-    async fn put_rule(&self, slot: &Slot) -> Result<()> {
-        if !self.may_clean_up.load(Ordering::Relaxed) {
-            // Removing a rule that never existed shows the permissions, and changes nothing.
-            self.remove(&slot.probe()).await?;
-            self.sweep(&slot.probe()).await?;
-            self.may_clean_up.store(true, Ordering::Relaxed);
-        }
-        let rule = self.client.put_rule().name(slot.name()).schedule_expression("rate(1 minute)");
-        let rule = rule.description(
-            "Resumes the CloudFormation operations of one resource, and is removed when they end.",
-        );
-        found("events:PutRule", rule.send().await).map(drop)
+    pub(crate) fn new(aws: &SdkConfig, function_arn: String) -> Self {
+        Self { client: Client::new(aws), function_arn }
     }
 }
 
@@ -98,19 +63,24 @@ impl WakeUps for Rules {
         })
     }
 
+    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            // Only a rule with no target can be deleted, so that call reads as well.
+            self.remove(&slot.probe()).await?;
+            Ok(!self.sweep(slot).await?)
+        })
+    }
+
     fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            self.put_rule(slot).await?;
-            match self.store(slot, input).await {
-                Ok(true) => Ok(()),
-                // It is not visible yet, or another request has just removed it.
-                Ok(false) => Err(entry_failed(PUT_TARGETS, None, Some("the new rule is missing"))),
-                // Duplicates that took a target each are about to give them up.
-                Err(error) if error.code() == Code::ServiceLimitExceeded => {
-                    Err(entry_failed(PUT_TARGETS, error.aws_code(), Some("the rule is full")))
-                }
-                Err(error) => Err(error),
-            }
+            let rule =
+                self.client.put_rule().name(slot.name()).schedule_expression("rate(1 minute)");
+            let rule = rule
+                .description("Resumes one CloudFormation request, and is removed when that ends.");
+            found("events:PutRule", rule.send().await)?;
+            // It may not be visible yet, or another delivery may just have removed it.
+            let missing = || entry_failed(PUT_TARGETS, None, Some("the new rule is missing"));
+            self.store(slot, input).await?.then_some(()).ok_or_else(missing)
         })
     }
 

@@ -55,15 +55,14 @@ async fn serve_events(function: &Function) -> Result<(), lambda_runtime::Error> 
 
 fn settings() -> Settings {
     let is_endpoint = |name: &str| name.starts_with("AWS_ENDPOINT_URL");
-    let wake_up_endpoint =
-        env::var("STACKHAND_WAKE_UP_ENDPOINT").ok().filter(|url| !url.is_empty());
+    let variable = |name| Some(env::var(name).ok()?.trim().to_owned()).filter(|it| !it.is_empty());
+    let wake_up_endpoint = variable("STACKHAND_WAKE_UP_ENDPOINT");
     Settings {
         allows_http: wake_up_endpoint.is_some()
             || env::vars_os()
                 .any(|(name, value)| name.to_str().is_some_and(is_endpoint) && !value.is_empty()),
-        scheduler_role: env::var("STACKHAND_SCHEDULER_ROLE_ARN")
-            .ok()
-            .filter(|role| !role.is_empty()),
+        scheduler_role: variable("STACKHAND_SCHEDULER_ROLE_ARN"),
+        table: variable("STACKHAND_TABLE"),
         wake_up_endpoint,
     }
 }

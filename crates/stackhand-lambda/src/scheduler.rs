@@ -1,23 +1,21 @@
-//! Wake-ups as EventBridge Scheduler schedules, which hold far more than rules and have no tight quota.
-//!
-//! A schedule has one input, and listing schedules would need another permission. So the slots of a
-//! resource are schedules with a few fixed names, and CreateSchedule decides who gets each.
+//! Wake-ups as EventBridge Scheduler schedules, which have no tight quota.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use aws_sdk_scheduler::Client;
 use aws_sdk_scheduler::types::{FlexibleTimeWindow, FlexibleTimeWindowMode, Target};
 use aws_types::SdkConfig;
 use futures_util::future::{BoxFuture, try_join_all};
-use stackhand::host::{MOST_SLOTS, Slot, Via, WakeUp, WakeUps};
+use stackhand::host::{Slot, Via, WakeUp, WakeUps};
 use stackhand::{Code, Error, Result};
 
 use crate::rules::found;
 
 /// Documented as 256 KB, read in the smaller way.
 const INPUT_LIMIT: usize = 256_000;
+/// Wake-up format 2 kept a resource's requests in schedules with this many fixed names.
+const MOST_SLOTS: usize = 5;
 const EVERY_MINUTE: &str = "rate(1 minute)";
 
 pub(crate) struct Schedules {
@@ -25,27 +23,14 @@ pub(crate) struct Schedules {
     function_arn: String,
     /// From the function's settings, or else from the schedule of an operation begun under others.
     role: OnceLock<String>,
-    /// Whether this process has seen that it is allowed to remove a schedule.
-    may_clean_up: Arc<AtomicBool>,
     /// The slot that each schedule held when this invocation last saw it.
     occupants: Mutex<BTreeMap<String, Slot>>,
 }
 
 impl Schedules {
-    pub(crate) fn new(
-        aws: &SdkConfig,
-        function_arn: String,
-        role: Option<String>,
-        may_clean_up: Arc<AtomicBool>,
-    ) -> Self {
+    pub(crate) fn new(aws: &SdkConfig, function_arn: String, role: Option<String>) -> Self {
         let role = role.map(OnceLock::from).unwrap_or_default();
-        Self {
-            client: Client::new(aws),
-            function_arn,
-            role,
-            may_clean_up,
-            occupants: Mutex::default(),
-        }
+        Self { client: Client::new(aws), function_arn, role, occupants: Mutex::default() }
     }
 
     fn occupants(&self) -> MutexGuard<'_, BTreeMap<String, Slot>> {
@@ -117,28 +102,20 @@ impl WakeUps for Schedules {
         })
     }
 
+    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            // Calls on a schedule that never existed show the permissions, and change nothing.
+            self.store(&slot.probe(), "{}").await?;
+            self.remove(&slot.probe()).await.map(|()| true)
+        })
+    }
+
     fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            if !self.may_clean_up.load(Ordering::Relaxed) {
-                // Calls on a schedule that never existed show the permissions, and change nothing.
-                self.store(&slot.probe(), "{}").await?;
-                self.remove(&slot.probe()).await?;
-                self.may_clean_up.store(true, Ordering::Relaxed);
-            }
-            for name in names(slot) {
-                if self.create(&name, input).await? {
-                    self.occupants().insert(name, slot.clone());
-                    return Ok(());
-                }
-                // It may be ours, from a call whose answer was lost.
-                match self.get(name).await? {
-                    Some(_) if self.schedule_of(slot).is_some() => return Ok(()),
-                    Some(_) => {}
-                    None => break,
-                }
-            }
-            let why = "scheduler:CreateSchedule found no free name for this resource.";
-            Err(Error::new(Code::ServiceInternalError, why))
+            let is_armed =
+                self.create(slot.name(), input).await? || self.store(slot, input).await?;
+            let removed = "scheduler:UpdateSchedule found the schedule removed.";
+            is_armed.then_some(()).ok_or_else(|| Error::new(Code::ServiceInternalError, removed))
         })
     }
 

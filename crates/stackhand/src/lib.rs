@@ -113,7 +113,8 @@ pub use time::{mins, secs};
 pub mod host {
     pub use crate::engine::{Definition, Factory, Handler, panic_text};
     pub use crate::protocol::custom::{
-        CustomEvent, CustomHost, MARKER, MOST_SLOTS, Slot, Via, WakeUp, WakeUps,
+        Condition, CustomEvent, CustomHost, EventPage, MARKER, Refusals, Row, Slot, StackEvent,
+        StackEvents, Table, Via, WakeUp, WakeUps,
     };
     pub use crate::protocol::hook::{HookEvent, HookHost, HookSchema};
     pub use crate::protocol::registry::{Credentials, RegistryEvent};

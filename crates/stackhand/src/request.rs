@@ -52,6 +52,7 @@ const NAME_SUFFIX_LENGTH: usize = 12;
 #[derive(Clone)]
 pub struct Request(Arc<Facts>);
 
+#[derive(Clone)]
 pub(crate) struct Facts {
     pub(crate) origin: Origin,
     pub(crate) properties: Value,
@@ -101,18 +102,26 @@ impl Request {
         Self(Arc::new(facts))
     }
 
+    fn revised(mut self, revise: impl FnOnce(&mut Facts)) -> Self {
+        revise(Arc::make_mut(&mut self.0));
+        self
+    }
+
     /// The same facts, as they were for the request that had `token`.
     pub(crate) fn with_token(&self, token: &str) -> Self {
-        let Facts { origin, properties, previous, started_at, clock, schema } = &*self.0;
-        let origin = Origin { token: token.to_owned(), ..origin.clone() };
-        let (started_at, clock, schema) = (*started_at, clock.clone(), schema.clone());
-        Self::new(Facts {
-            origin,
-            properties: properties.clone(),
-            previous: previous.clone(),
-            started_at,
-            clock,
-            schema,
+        self.clone().revised(|facts| facts.origin.token = token.to_owned())
+    }
+
+    /// The same facts, for the delete of a resource that has `properties`.
+    pub(crate) fn with_properties(self, properties: Value) -> Self {
+        self.revised(|facts| (facts.properties, facts.previous) = (properties, Value::Null))
+    }
+
+    /// The same facts, about a resource whose create has this time and has failed or not.
+    pub(crate) fn of_resource(self, creation: Option<(SystemTime, bool)>) -> Self {
+        self.revised(|Facts { origin, .. }| {
+            origin.created_at = creation.map(|(at, _)| at);
+            origin.create_failed = creation.is_some_and(|(_, failed)| failed);
         })
     }
 
@@ -219,8 +228,8 @@ impl Request {
         &self.0.properties
     }
 
-    /// The same for the properties before this update. Null if there are none, or if they are invalid and
-    /// too large to store.
+    /// The same for the properties before this update. A `Custom::` resource's create has those of
+    /// the resource that it replaces. Null if there are none.
     pub fn raw_previous_properties(&self) -> &Value {
         &self.0.previous
     }

@@ -71,6 +71,16 @@ impl Fingerprint {
             all: short_digest(&visible.to_string()),
         }
     }
+
+    /// What a new stamp holds. A digest of everything would confirm a guessed password.
+    pub(crate) fn without_all(self) -> Self {
+        Self { all: String::new(), ..self }
+    }
+
+    /// Whether this, from a stamp, may be of the properties whose whole fingerprint is `other`.
+    pub(crate) fn describes(&self, other: &Self) -> bool {
+        self.create_only == other.create_only && (self.all.is_empty() || self.all == other.all)
+    }
 }
 
 /// Eight fields joined by dots. It stays on resources, so every later release must read it.
@@ -96,13 +106,6 @@ impl Stamp {
             request: token.chars().take(REQUEST_DIGITS).collect(),
             ..Self::default()
         }
-    }
-
-    /// Whether both creates were asked for the same thing, in the same place of one stack.
-    pub(crate) fn has_same_purpose(&self, other: &Self) -> bool {
-        self.scope == other.scope
-            && self.properties.all == other.properties.all
-            && self.replaced_id == other.replaced_id
     }
 }
 

@@ -1,7 +1,7 @@
 //! A `Resource` with its types erased, so that the protocols deal in JSON alone.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -9,11 +9,14 @@ use serde_json::{Map, Value, json};
 
 use super::execution::panicked;
 use crate::schema::{Schema, without_nulls};
+use crate::stamp::short_digest;
 use crate::{Error, New, Op, Request, Resource, Result, Stamped, schemaless};
 
 /// What is known of a resource type without building a handler.
 pub struct Definition {
     schema: Result<Arc<Schema>>,
+    schema_text: &'static str,
+    schema_digest: OnceLock<String>,
     fits_model: fn(&Schema, &Value) -> Result<()>,
     validate: fn(&Value) -> Result<()>,
     translate_id: fn(&str, &Value) -> Option<String>,
@@ -29,6 +32,8 @@ impl Definition {
     pub fn of<R: Resource>() -> Self {
         Self {
             schema: Schema::parse(R::SCHEMA).map(Arc::new),
+            schema_text: R::SCHEMA,
+            schema_digest: OnceLock::new(),
             fits_model: |schema, properties| match R::SCHEMA {
                 schemaless::SCHEMA => schemaless::deserialize::<R::Model>(properties).map(drop),
                 _ => schema.deserialize::<R::Model>(properties).map(drop),
@@ -47,6 +52,8 @@ impl Definition {
     pub fn refusing(error: Error) -> Self {
         Self {
             schema: Err(error),
+            schema_text: "",
+            schema_digest: OnceLock::new(),
             fits_model: |_, _| Ok(()),
             validate: |_| Ok(()),
             translate_id: |_, _| None,
@@ -91,15 +98,31 @@ impl Definition {
         caught("in `validate`", || (self.validate)(properties))
     }
 
-    /// `change`, about the identifier that the handler knows its physical id by.
-    pub(crate) fn translated(&self, mut change: Change, properties: &Value) -> Result<Change> {
-        if let Change::Update { id, .. } | Change::Delete { id, .. } = &mut change
-            && let Some(own) =
-                caught("in `translate_id`", || Ok((self.translate_id)(id, properties)))?
-        {
-            *id = own;
-        }
-        Ok(change)
+    /// Whether the model takes these properties, whatever the schema and the handler's rules say.
+    pub(crate) fn can_read(&self, properties: &Value) -> bool {
+        let read = || (self.fits_model)(self.schema()?, properties);
+        caught("reading its properties", read).is_ok()
+    }
+
+    /// The identifier that the handler knows a physical id by, if that is another.
+    pub(crate) fn translate_id(&self, id: &str, properties: &Value) -> Result<Option<String>> {
+        caught("in `translate_id`", || Ok((self.translate_id)(id, properties)))
+    }
+
+    /// The values whose change needs a new resource, and those whose change may.
+    pub(crate) fn replacing_values(&self, properties: &Value) -> [Value; 2] {
+        let Ok(schema) = self.schema() else { return Default::default() };
+        let mut conditional = match self.is_schemaless {
+            true => properties.clone(),
+            false => schema.conditionally_create_only_values(properties),
+        };
+        conditional.sort_all_objects();
+        [schema.create_only_values(properties), conditional]
+    }
+
+    /// Tells this schema from any other.
+    pub(crate) fn schema_digest(&self) -> &str {
+        self.schema_digest.get_or_init(|| short_digest(self.schema_text))
     }
 
     /// Without a schema, only the handler knows which change needs a new resource.
@@ -127,7 +150,9 @@ impl Definition {
 
     /// For old properties, which must never fail an operation.
     pub(crate) fn if_valid(&self, properties: Option<Value>) -> Option<Value> {
-        properties.filter(|properties| self.check(properties).is_ok())
+        let is_writable =
+            |it: &Value| self.schema().is_ok_and(|schema| schema.refuse_read_only(it).is_ok());
+        properties.filter(|properties| self.check(properties).is_ok() && is_writable(properties))
     }
 }
 

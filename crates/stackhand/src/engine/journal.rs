@@ -166,6 +166,13 @@ impl Open {
             fork: None,
         }
     }
+
+    /// Whether this, or a step in one of its branches, is a call that is under way.
+    pub(crate) fn has_call(&self) -> bool {
+        let mut tracks = self.fork.iter().flat_map(|fork| fork.running.values());
+        self.kind == Kind::Call
+            || tracks.any(|track| track.open.as_ref().is_some_and(Self::has_call))
+    }
 }
 
 impl Journal {
@@ -188,13 +195,15 @@ impl Journal {
             )));
         }
         let journal = Self::deserialize(stored).map_err(|_| unreadable())?;
-        if journal.revision > revision {
-            return Err(newer(&format!(
-                "revision {}, and this one is {revision}",
-                journal.revision
-            )));
+        journal.require_revision(revision).map(|()| journal)
+    }
+
+    /// Refuses a journal that a handler later than `revision` began.
+    pub(crate) fn require_revision(&self, revision: u32) -> Result<()> {
+        if self.revision > revision {
+            return Err(newer(&format!("revision {}, and this one is {revision}", self.revision)));
         }
-        Ok(journal)
+        Ok(())
     }
 
     /// The steps of the branch at `path`, which is empty for the handler's own. `None` once it has ended.

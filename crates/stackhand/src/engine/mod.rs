@@ -17,4 +17,4 @@ pub(crate) use self::handler::{Change, Job};
 pub use self::handler::{Definition, Factory, Handler};
 pub(crate) use self::journal::{Journal, Kind, newer, unreadable};
 pub(crate) use self::replay::{Pause, Replay, Store};
-pub(crate) use self::room::{ROLLBACK_ROOM, Room, to_json};
+pub(crate) use self::room::{JOURNAL_ROOM, ROLLBACK_ROOM, Room, to_json};

@@ -66,6 +66,8 @@ struct State {
     progress: Option<String>,
     /// Whether `progress` is the handler's own message. Any other quotes an error, and is not logged.
     is_handlers_progress: bool,
+    /// Ends the operation at its first call.
+    refusal: Option<Error>,
 }
 
 #[derive(Default)]
@@ -109,6 +111,7 @@ impl Replay {
             id: None,
             progress: None,
             is_handlers_progress: false,
+            refusal: None,
         };
         Self {
             seed: request.token(),
@@ -193,6 +196,19 @@ impl Replay {
             self.pause(Pause::Abort(Error::internal(message))).await;
         }
         Turn(&self.is_in_step)
+    }
+
+    /// Lets the handler read and wait, and ends the operation with `refusal` at its first call.
+    pub(crate) fn refuse_calls(&self, refusal: Error) {
+        self.state().refusal = Some(refusal);
+    }
+
+    /// Returns only if a call may be made.
+    pub(crate) async fn permit_call(&self) {
+        let refusal = self.state().refusal.clone();
+        if let Some(refusal) = refusal {
+            self.pause(Pause::Abort(refusal)).await;
+        }
     }
 
     pub(crate) fn now(&self) -> SystemTime {

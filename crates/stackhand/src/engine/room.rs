@@ -26,6 +26,10 @@ pub(crate) struct Room {
     pub(crate) remedy: &'static str,
 }
 
+/// Where nothing but good sense limits it.
+pub(crate) const JOURNAL_ROOM: Room =
+    Room { characters: 256 * 1024, remedy: "Return less from the handler's steps." };
+
 impl Replay {
     /// Refuses a call, before its side effect, if even a small result could not be stored.
     pub(crate) fn require_room(&self, name: &str) -> Result<()> {

@@ -54,6 +54,10 @@ where
     if let Some(stored) = replay.recall(name, Kind::Call).await {
         return stored;
     }
+    // A checkpoint only reads.
+    if store != Store::Must {
+        replay.permit_call().await;
+    }
     async {
         let result = with_retries(replay, name, policy, make).await;
         replay.finish(name, Kind::Call, result, store)

@@ -229,10 +229,17 @@ impl Schema {
     }
 
     pub(crate) fn create_only_values(&self, properties: &Value) -> Value {
-        let properties = &compare::comparable(&self.document, &self.create_only, properties);
+        self.values_at(&self.create_only, properties)
+    }
+
+    pub(crate) fn conditionally_create_only_values(&self, properties: &Value) -> Value {
+        self.values_at(&self.conditionally_create_only, properties)
+    }
+
+    fn values_at(&self, paths: &[Path], properties: &Value) -> Value {
+        let properties = &compare::comparable(&self.document, paths, properties);
         // By path, so that a schema which lists them in another order gives the same result.
-        let stated =
-            self.create_only.iter().map(|path| (path.to_string(), path.values(properties)));
+        let stated = paths.iter().map(|path| (path.to_string(), path.values(properties)));
         json!(stated.filter(|(_, values)| !values.is_empty()).collect::<BTreeMap<_, _>>())
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::Value;
 
-use super::event::Plan;
+use super::wire::Properties;
 use crate::text::plain_text;
 
 /// A shorter value would match inside ordinary words and counts.
@@ -17,9 +17,9 @@ pub(super) struct ProgressLog {
 }
 
 impl ProgressLog {
-    pub(super) fn new(plan: &Plan) -> Self {
+    pub(super) fn new(properties: &Properties) -> Self {
         let mut values = Vec::new();
-        plan.properties.iter().chain(&plan.old_properties()).for_each(|it| gather(it, &mut values));
+        properties.new.iter().chain(&properties.old()).for_each(|it| gather(it, &mut values));
         values.sort_by_key(|value| Reverse(value.len()));
         Self { values, last: None }
     }

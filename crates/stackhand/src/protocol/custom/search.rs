@@ -1,180 +1,253 @@
-//! Asks the handler for stamped resources, and judges which of them a lost create made.
+//! Gathers the proof that a resource is lost: this stack's request made it, and CloudFormation has
+//! never held it. The first comes from the item or a stamp, and the second from the item or the events.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::event::{Action, Plan};
-use super::recovery::{LostCreate, own_stamp, sought_stamp};
-use super::reply::Reply;
+use super::host::{StackEvent, StackEvents};
+use super::limits::{BRIEF_PATIENCE, LONGEST_SEARCH, MOST_EVENT_PAGES, STALE_FOR, TICK_PATIENCE};
+use super::wire::{Action, Lost, Operation, Phase, Properties, Suspect};
 use crate::engine::Handler;
-use crate::stamp::Stamp;
-use crate::time::{between, to_epoch};
-use crate::{Check, Code, Error, New, Op, Request, Result, Stamped, mins, secs};
+use crate::retry::retry_until;
+use crate::schema::Schema;
+use crate::stamp::{Fingerprint, Stamp};
+use crate::time::to_epoch;
+use crate::{Check, Code, New, Op, Request, Result, Stamped};
 
-/// Without the lost request to go by, only a resource this young is taken for its work. An older one
-/// may have been retained on purpose.
-pub(super) const OLDEST_LOST: Duration = mins(70);
-/// How long reads must show nothing certain before the search settles for what it has.
-const PATIENCE: Duration = secs(20);
-const LONGEST_SEARCH: Duration = mins(5);
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Finding {
-    #[default]
-    Nothing,
-    Lost(LostCreate),
-    /// Nothing was lost, but the resource already has the create-only properties that are wanted.
-    Original(Stamp),
+pub(super) struct Searcher {
+    pub(super) handler: Option<Arc<dyn Handler>>,
+    pub(super) events: Arc<dyn StackEvents>,
+    pub(super) schema: Arc<Schema>,
+    /// The ids that the item accounts for.
+    pub(super) known: Vec<String>,
+    pub(super) properties: Properties,
+    pub(super) operation: Operation,
+    pub(super) suspects: Vec<Suspect>,
+    pub(super) is_unsure: bool,
 }
 
-/// What the polls have found so far.
 #[derive(Default, Serialize, Deserialize)]
-struct SearchState {
-    best: Finding,
-    /// Seconds since the epoch.
-    best_created_at: u64,
+pub(super) struct Findings {
+    /// Each has its id. In the end, only those that are proven lost.
+    found: Vec<Suspect>,
+    /// The tokens of the creates that have made nothing.
+    fruitless: Vec<String>,
+    /// Whether the resource at hand has the wanted create-only properties, and whether it has all.
+    keeps: bool,
+    restores: bool,
+    /// Whether nothing is remembered of the creates, so that only the whole of the events can tell.
+    is_blind: bool,
 }
 
-pub(super) struct Search {
-    sought: Stamp,
-    /// The start of the lost request's token, if it is known.
-    request: Option<String>,
-    token: Option<String>,
-    /// The id that CloudFormation holds.
-    held_id: String,
-    /// The wanted create-only properties, if this is an update.
-    wanted: Option<String>,
-    /// The sets of properties under which the handler looks.
-    properties: Vec<Value>,
-}
-
-impl Search {
-    pub(super) fn new(reply: &Reply, plan: &Plan, known: Option<&LostCreate>) -> Option<Self> {
-        let sought = sought_stamp(reply, plan)?;
-        let is_delete = plan.action == Action::Delete;
-        let marked = reply.marked_request().filter(|_| is_delete).map(str::to_owned);
-        Some(Self {
-            request: known.map(|lost| lost.stamp.request.clone()).or(marked),
-            token: known.and_then(|lost| lost.token.clone()),
-            held_id: plan.id.clone().unwrap_or_default(),
-            wanted: (!is_delete).then(|| own_stamp(reply, plan).properties.create_only),
-            properties: plan.old_properties().into_iter().chain(plan.properties.clone()).collect(),
-            sought,
-        })
-    }
-
-    /// Runs as an operation of one step, whose value is a [`Finding`].
-    pub(super) async fn run(self, handler: Arc<dyn Handler>, op: Op<New>) -> Result<Value> {
-        let request = op.request();
-        let request = self.token.as_ref().map_or(request.clone(), |it| request.with_token(it));
-        let op = op.identify(&self.held_id);
-        let poll = |state| self.poll(&handler, &request, state);
-        let finding =
-            op.stabilize_with("find lost resources", poll).timeout(LONGEST_SEARCH).await?;
-        Ok(json!(finding))
-    }
-
-    async fn poll(
-        &self,
-        handler: &Arc<dyn Handler>,
-        request: &Request,
-        mut state: SearchState,
-    ) -> Result<Check<Finding, SearchState>> {
-        let (mut could_look, now) = (false, request.now());
-        for properties in &self.properties {
-            let found = match handler.clone().find(request.clone(), properties.clone()).await {
-                Ok(found) => found,
-                Err(error) if error.code().is_transient() => return Err(error),
-                Err(error) => {
-                    log_unsearched(&error);
-                    continue;
-                }
-            };
-            could_look = true;
-            if let Some(finding) = self.judge(&found, &mut state, now) {
-                return Ok(Check::ready(finding));
-            }
+impl Findings {
+    /// Revises the plan, and returns the next phase.
+    pub(super) fn apply(self, operation: &mut Operation) -> Phase {
+        let plan = &mut operation.plan;
+        if self.restores {
+            plan.restore();
+        } else if self.keeps {
+            plan.keep_resource();
         }
-        let patience = if could_look { PATIENCE } else { Duration::ZERO };
-        Ok(Check::ready(state.best.clone()).confirmed_for(patience).keep(state))
+        plan.is_void |= self.is_blind && !self.found.is_empty();
+        operation.cleared =
+            self.found.iter().map(|it| it.token.clone()).chain(self.fruitless).collect();
+        let lost =
+            self.found.into_iter().filter_map(|it| Some(Lost { id: it.id?, by_old: it.by_old }));
+        let lost = Vec::from_iter(lost);
+        if lost.is_empty() { Phase::Handle } else { Phase::Remove(lost) }
+    }
+}
+
+impl Searcher {
+    /// Runs as an operation whose value is [`Findings`].
+    pub(super) async fn run(self, op: Op<New>) -> Result<Value> {
+        let (request, op) = (op.request(), op.identify("search"));
+        let look = op.stabilize("find lost resources", || self.look(&request));
+        let mut findings = look.timeout(LONGEST_SEARCH).await?;
+        if !findings.found.is_empty() {
+            let proven = op.call("read the stack's events", |_| self.prove(&findings)).await?;
+            let mut proven = proven.into_iter();
+            findings.found.retain(|_| proven.next().unwrap_or_default());
+        }
+        Ok(json!(findings))
     }
 
-    /// Returns a finding that no further read could change, and notes any other in `state`.
-    fn judge(
+    /// The stamps of this logical resource under one set of properties. `None` if the handler cannot look.
+    async fn stamped(
         &self,
-        found: &[Stamped],
-        state: &mut SearchState,
-        now: SystemTime,
-    ) -> Option<Finding> {
-        let mut held = None;
-        for resource in found {
-            let Some(stamp) = resource.stamp.as_ref().filter(|it| it.scope == self.sought.scope)
+        request: Request,
+        by_old: bool,
+    ) -> Result<Option<Vec<(Stamped, Stamp)>>> {
+        let Some((handler, properties)) = self.handler.clone().zip(self.properties.select(by_old))
+        else {
+            return Ok(None);
+        };
+        let scope = self.operation.stamp().scope;
+        let in_scope =
+            |it: Stamped| it.stamp.clone().filter(|it| it.scope == scope).map(|stamp| (it, stamp));
+        match handler.find(request, properties).await {
+            Ok(found) => return Ok(Some(found.into_iter().filter_map(in_scope).collect())),
+            Err(error) if error.code().is_transient() => return Err(error),
+            Err(error) if error.code() == Code::InvalidRequest && error.aws_code().is_none() => {
+                tracing::info!("the handler declines to look for what a cancelled request made");
+            }
+            Err(error) => tracing::warn!(
+                code = %error.code(),
+                aws_code = error.aws_code(),
+                "cannot look for what a cancelled request made, so any such resource stays"
+            ),
+        }
+        Ok(None)
+    }
+
+    fn is_unaccounted(&self, id: &String) -> bool {
+        !self.known.contains(id) && !self.operation.plan.is_about(id)
+    }
+
+    async fn look(&self, request: &Request) -> Result<Check<Findings>> {
+        let mut findings = Findings { is_blind: self.suspects.is_empty(), ..Findings::default() };
+        let mut may_be_stale = false;
+        for suspect in &self.suspects {
+            if suspect.id.is_some() {
+                findings.found.push(suspect.clone());
+                continue;
+            }
+            let Some(found) =
+                self.stamped(request.with_token(&suspect.token), suspect.by_old).await?
             else {
                 continue;
             };
-            let id = Some(resource.id.clone());
-            let lost = Finding::Lost(LostCreate { stamp: stamp.clone(), token: None, id });
-            let created_at = to_epoch(resource.created_at);
-            if resource.id == self.held_id {
-                held = Some(stamp);
-            } else if let Some(request) = &self.request {
-                // The properties count too, since a RequestId can come again.
-                if stamp.request == *request && stamp.properties.all == self.sought.properties.all {
-                    return Some(lost);
-                }
-            } else if !stamp.has_same_purpose(&self.sought) {
-                continue;
-            } else if between(resource.created_at, now) >= OLDEST_LOST {
-                tracing::warn!("a stamped resource is too old to be taken for lost, and stays");
-            } else if created_at > state.best_created_at {
-                // Of several, the earlier ones were retained.
-                (state.best, state.best_created_at) = (lost, created_at);
+            let is_own = |(_, stamp): &(Stamped, Stamp)| {
+                !stamp.request.is_empty() && suspect.token.starts_with(&stamp.request)
+            };
+            let ids: Vec<_> =
+                found.into_iter().filter(is_own).map(|(resource, _)| resource.id).collect();
+            may_be_stale |= ids.is_empty();
+            let before = findings.found.len();
+            let ids = ids.into_iter().filter(|id| self.is_unaccounted(id));
+            findings.found.extend(ids.map(|id| Suspect { id: Some(id), ..suspect.clone() }));
+            if findings.found.len() == before {
+                findings.fruitless.push(suspect.token.clone());
             }
         }
-        let held = held.filter(|_| !matches!(state.best, Finding::Lost(_)))?;
-        let Some(wanted) = &self.wanted else { return Some(Finding::Nothing) };
-        if held.properties == self.sought.properties
-            || (held.properties.create_only == self.sought.properties.create_only
-                && held.properties.create_only != *wanted)
-        {
-            return self.request.is_none().then_some(Finding::Nothing);
+        if findings.is_blind || self.is_unsure {
+            may_be_stale |= self.look_blindly(request, &mut findings).await?;
         }
-        if self.sought.properties.create_only != *wanted && held.properties.create_only == *wanted {
-            state.best = Finding::Original(held.clone());
+        Ok(Check::ready(findings).confirmed_for(if may_be_stale {
+            STALE_FOR
+        } else {
+            Duration::ZERO
+        }))
+    }
+
+    /// Goes by the stamps alone. Returns whether a stale read could have hidden something.
+    async fn look_blindly(&self, request: &Request, findings: &mut Findings) -> Result<bool> {
+        let plan = &self.operation.plan;
+        let is_delete = plan.action == Action::Delete;
+        let replaced = if is_delete { String::new() } else { plan.replaced_digest() };
+        let fingerprint =
+            |by_old| self.properties.select(by_old).map(|it| Fingerprint::of(&self.schema, &it));
+        let (wanted, old) =
+            (fingerprint(false).unwrap_or_default(), fingerprint(true).unwrap_or_default());
+        let mut could_look = false;
+        for (by_old, properties) in [(true, &old), (false, &wanted)] {
+            let Some(found) = self.stamped(request.clone(), by_old).await? else { continue };
+            could_look = true;
+            for (resource, stamp) in found {
+                let original = if plan.is_about(&resource.id) {
+                    stamp.properties.without_all()
+                } else if stamp.replaced_id == replaced && stamp.properties.describes(properties) {
+                    let (token, since) = (stamp.request, to_epoch(resource.created_at));
+                    let is_new =
+                        findings.found.iter().all(|it| it.id.as_ref() != Some(&resource.id));
+                    if findings.is_blind && is_new && self.is_unaccounted(&resource.id) {
+                        findings.found.push(Suspect {
+                            token,
+                            id: Some(resource.id),
+                            since,
+                            is_certain: false,
+                            by_old,
+                        });
+                    }
+                    stamp.replaced_properties
+                } else {
+                    continue;
+                };
+                findings.keeps |= original.create_only == wanted.create_only
+                    && old.create_only != wanted.create_only;
+                findings.restores |= !is_delete && original == wanted && old != wanted;
+            }
         }
-        None
+        findings.keeps &= !is_delete;
+        Ok(is_delete && could_look && findings.is_blind && findings.found.is_empty())
+    }
+
+    /// For each candidate, whether it is lost.
+    async fn prove(&self, findings: &Findings) -> Result<Vec<bool>> {
+        let (reply, candidates) = (&self.operation.reply, &findings.found);
+        let floor = |it: &Suspect| if findings.is_blind { 0 } else { it.since };
+        let oldest = candidates.iter().map(floor).min().unwrap_or_default();
+        let patience =
+            if candidates.iter().all(|it| it.is_certain) { BRIEF_PATIENCE } else { TICK_PATIENCE };
+        let (until, mut events, mut token) = (Instant::now() + patience, Vec::new(), None);
+        let mut is_whole = false;
+        for _ in 0..MOST_EVENT_PAGES {
+            let (page, next) = match retry_until(until, || {
+                self.events.page(&reply.stack, token.as_deref())
+            })
+            .await
+            {
+                Ok(page) => page,
+                Err(error) => {
+                    tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "cloudformation:DescribeStackEvents failed");
+                    break;
+                }
+            };
+            is_whole = next.is_none() || page.last().is_some_and(|event| event.at < oldest);
+            events.extend(page.into_iter().filter(|event| event.logical_id == reply.logical));
+            if is_whole {
+                break;
+            }
+            token = next;
+        }
+        let made_up = self.operation.plan.id.as_deref().filter(|id| reply.looks_made_up(id));
+        let is_lost = |it: &Suspect| match was_held(&events, it, floor(it), made_up) {
+            Some(true) => false,
+            Some(false) if is_whole => true,
+            _ if it.is_certain => true,
+            _ => {
+                tracing::warn!(
+                    "nothing proves that CloudFormation never held what an earlier create made, so it stays"
+                );
+                false
+            }
+        };
+        Ok(candidates.iter().map(is_lost).collect())
     }
 }
 
-/// Until when a Delete could take another request's resource for the work of this failed create.
-pub(super) async fn look_alike_until(
-    handler: Arc<dyn Handler>,
-    request: Request,
-    properties: Value,
-    stamp: &Stamp,
-) -> Option<SystemTime> {
-    let now = request.now();
-    let found = match handler.find(request, properties).await {
-        Ok(found) => found,
-        Err(error) => return error.code().is_transient().then(|| now + OLDEST_LOST),
-    };
-    let is_look_alike = |it: &Stamp| it.has_same_purpose(stamp) && it.request != stamp.request;
-    let look_alikes = found.iter().filter(|it| it.stamp.as_ref().is_some_and(is_look_alike));
-    look_alikes.map(|it| it.created_at.min(now) + OLDEST_LOST).max().filter(|until| *until > now)
-}
-
-fn log_unsearched(error: &Error) {
-    if error.code() == Code::InvalidRequest && error.aws_code().is_none() {
-        tracing::info!("the handler declines to look for what a cancelled request made");
-        return;
+/// Whether CloudFormation has known a resource, by its logical id's events, newest first. Events can
+/// lag, so "no" needs one, from `floor` on, that shows CloudFormation giving up.
+fn was_held(
+    events: &[StackEvent],
+    suspect: &Suspect,
+    floor: u64,
+    made_up: Option<&str>,
+) -> Option<bool> {
+    let mut has_given_up = false;
+    for event in events {
+        if Some(&event.physical_id) == suspect.id.as_ref() {
+            // An earlier resource of the same name is another one.
+            let is_namesake = event.status == "DELETE_COMPLETE" && event.at <= suspect.since;
+            return if is_namesake { has_given_up.then_some(false) } else { Some(true) };
+        }
+        let is_failure = matches!(event.status.as_str(), "CREATE_FAILED" | "UPDATE_FAILED");
+        has_given_up |=
+            event.at >= floor && (is_failure || Some(event.physical_id.as_str()) == made_up);
     }
-    tracing::warn!(
-        code = %error.code(),
-        aws_code = error.aws_code(),
-        "cannot look for what a cancelled request made, so any such resource stays"
-    );
+    has_given_up.then_some(false)
 }

@@ -1,368 +1,256 @@
-//! Keeps a request's record in its slot, under a lease, and shows what the other slots hold.
-//!
-//! There is no conditional write. Each delivery therefore writes a slot of its own, and reads before
-//! it acts: of two that overlap, at least one sees the other.
+//! Keeps an item, and changes it only by the machine and only if nobody else has meanwhile.
 
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
 
-use super::host::{MOST_SLOTS, WakeUps};
-use super::order::{is_outranked, supersedes};
-use super::record::Record;
-use super::slot::Slot;
-use super::wake_up::{Content, Header, Lease, Note, Via, WakeUp};
-use crate::protocol::Invocation;
-use crate::retry::{retry_briskly_until, retry_until};
-use crate::time::{between, from_epoch, to_epoch};
-use crate::{Code, Error, Result, secs};
+use super::Context;
+use super::host::{Condition, Row, Table, WakeUps};
+use super::limits::{LARGEST_INLINE_PROPERTIES, NOTE_LIFETIME, PART_SIZE, URL_LIFETIME};
+use super::machine::{self, Actor, Effect, Input};
+use super::wire::earlier::{self, LostCreate};
+use super::wire::{
+    Content, Entry, Item, Note, Operation, Payload, Properties, Slot, WakeUp, unpack,
+};
+use crate::engine::unreadable;
+use crate::retry::retry_until;
+use crate::text::{ascii_json, digest};
+use crate::time::to_epoch;
+use crate::{Code, Error, Result};
 
-/// Short, so that Lambda's first retry of a crashed invocation, a minute later, finds it lapsed.
-const LEASE: Duration = secs(55);
-const RENEW_AFTER: Duration = secs(25);
-const RENEW_AFTER_FAILURE: Duration = secs(10);
-/// Lambda retries a crashed request after one minute, and again after two more. If a tick had ended
-/// the operation by then, that retry would find no record and run it all again.
-const FIRST_RETRY_GRACE: u8 = 45;
-const SECOND_RETRY_GRACE: u8 = FIRST_RETRY_GRACE + 60;
-/// How many reads, a second apart, may fail to show a new slot before it is taken on trust.
-const MOST_STALE_READS: usize = 20;
-
-/// The event that an invocation is working on.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Trigger {
-    Request,
-    Tick,
-    /// A tick after which no other is sure to come in time.
-    LastTick,
+pub(super) enum Backend {
+    Table {
+        table: Arc<dyn Table>,
+        id: String,
+        version: Option<String>,
+    },
+    Rule(RuleState),
+    /// Nothing outlasts this invocation.
+    Memory,
 }
 
-pub(super) struct LeasedStore<'a> {
-    wake_ups: Arc<dyn WakeUps>,
-    invocation: &'a Invocation,
-    slot: Slot,
-    trigger: Trigger,
-    retry_grace: u8,
-    holder: u32,
-    renew_at: Instant,
-    /// Every slot of our name, at the last read.
-    listing: Vec<WakeUp>,
+/// A request that is kept in its own slot. There is no conditional write, so each write reads first.
+pub(super) struct RuleState {
+    pub(super) wake_ups: Arc<dyn WakeUps>,
+    pub(super) slot: Slot,
+    /// A digest of the request's URL.
+    url: String,
+    /// Digests of the inputs that this invocation has read or written, which a stale read may show.
+    seen: HashSet<String>,
+    /// What the slot held when it was last read or written, if that was this request's.
+    pub(super) current: Option<WakeUp>,
+    is_gone: bool,
 }
 
-/// What our slot holds.
-pub(super) enum SlotState {
-    Empty,
-    /// The request is over.
-    Noted,
-    /// Another invocation is at work.
-    Leased,
-    Free(String),
-}
-
-/// Whether this invocation may go on with its request.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Claim {
-    Held,
-    /// Another invocation has the request, or has ended it.
-    Lost,
-    /// A later request about the resource has come.
-    Superseded,
-}
-
-impl<'a> LeasedStore<'a> {
-    pub(super) fn new(
-        wake_ups: Arc<dyn WakeUps>,
-        invocation: &'a Invocation,
-        slot: Slot,
-        trigger: Trigger,
-    ) -> Self {
-        Self {
-            wake_ups,
-            invocation,
-            slot,
-            trigger,
-            retry_grace: if trigger == Trigger::Request { FIRST_RETRY_GRACE } else { 0 },
-            holder: fastrand::u32(..),
-            renew_at: Instant::now(),
-            listing: Vec::new(),
-        }
+impl RuleState {
+    pub(super) fn new(wake_ups: Arc<dyn WakeUps>, stored: &WakeUp) -> Self {
+        let (slot, url) = (stored.slot.clone(), stored.url_digest().unwrap_or_default());
+        let seen = HashSet::from([digest(&[&stored.input])]);
+        Self { wake_ups, slot, url, seen, current: Some(stored.clone()), is_gone: false }
     }
 
-    /// Notes that the last invocation died, so a request is probably Lambda's first retry.
-    pub(super) fn follows_crash(&mut self) {
-        if self.trigger == Trigger::Request {
-            self.retry_grace = SECOND_RETRY_GRACE;
-        }
-    }
-
-    pub(super) fn trigger(&self) -> Trigger {
-        self.trigger
-    }
-
-    pub(super) fn limit(&self) -> usize {
-        self.wake_ups.limit()
-    }
-
-    pub(super) fn renew_at(&self) -> Instant {
-        self.renew_at
-    }
-
-    /// The slots of other requests, at the last read.
-    pub(super) fn others(&self) -> impl Iterator<Item = &WakeUp> {
-        self.listing.iter().filter(|entry| !entry.slot.is_same_request(&self.slot))
-    }
-
-    /// The slots of other deliveries of our request, at the last read.
-    pub(super) fn twins(&self) -> impl Iterator<Item = &WakeUp> {
-        let is_twin = |slot: &Slot| slot.is_same_request(&self.slot) && *slot != self.slot;
-        self.listing.iter().filter(move |entry| is_twin(&entry.slot))
-    }
-
-    /// Takes another delivery's slot as ours.
-    pub(super) fn adopt(&mut self, slot: Slot) {
-        self.slot = slot;
-    }
-
-    async fn list(&self) -> Result<Vec<WakeUp>> {
-        let inputs = self.wake_ups.list(&self.slot).await?;
-        Ok(inputs.iter().filter_map(|input| WakeUp::parse(input).ok()).collect())
-    }
-
-    pub(super) async fn read(&mut self, until: Instant) -> Result<SlotState> {
-        self.listing = retry_until(until, || self.list()).await?;
-        Ok(self.state())
-    }
-
-    /// What our slot held at the last read.
-    pub(super) fn state(&self) -> SlotState {
-        self.state_in(&self.listing)
-    }
-
-    /// The record in our slot at the last read.
-    pub(super) fn stored(&self) -> Option<Record> {
-        self.listing.iter().find(|entry| entry.slot == self.slot).and_then(Record::peek)
-    }
-
-    fn state_in(&self, listing: &[WakeUp]) -> SlotState {
-        let Some(entry) = listing.iter().find(|entry| entry.slot == self.slot) else {
-            return SlotState::Empty;
+    /// `false` if the slot is gone, or another invocation has written to it.
+    async fn write(&mut self, input: &str, until: Instant) -> Result<bool> {
+        let listing = list(&*self.wake_ups, &self.slot, until).await?;
+        let is_unchanged = match listing.iter().find(|it| it.slot == self.slot) {
+            Some(stored) => self.seen.contains(&digest(&[&stored.input])),
+            // An empty list may be a stale read, and the write will tell.
+            None => listing.is_empty(),
         };
-        let is_anothers = |lease: &Lease| {
-            let grace = if self.trigger == Trigger::Tick { lease.retry.into() } else { 0 };
-            lease.holder != self.holder
-                && from_epoch(lease.until) + secs(grace) > self.invocation.now()
-        };
-        match &entry.content {
-            Content::Note(_) => SlotState::Noted,
-            Content::Operation(Header { lease: Some(lease), .. }) if is_anothers(lease) => {
-                SlotState::Leased
+        if !is_unchanged {
+            return Ok(false);
+        }
+        self.seen.insert(digest(&[input]));
+        self.is_gone = !retry_until(until, || self.wake_ups.store(&self.slot, input)).await?;
+        self.current = WakeUp::parse(input).ok().filter(|_| !self.is_gone);
+        Ok(!self.is_gone)
+    }
+}
+
+pub(super) async fn list(
+    wake_ups: &dyn WakeUps,
+    slot: &Slot,
+    until: Instant,
+) -> Result<Vec<WakeUp>> {
+    let inputs = retry_until(until, || wake_ups.list(slot)).await?;
+    Ok(inputs.iter().filter_map(|input| WakeUp::parse(input).ok()).collect())
+}
+
+pub(super) struct Store<'a> {
+    context: &'a Context<'a>,
+    pub(super) backend: Backend,
+    pub(super) actor: Actor,
+    /// As it was last read or written.
+    pub(super) item: Item,
+    /// Whether the item must be read before it is used.
+    pub(super) is_stale: bool,
+    /// Since when every use of the back end has failed.
+    pub(super) failing_since: Option<Instant>,
+}
+
+impl<'a> Store<'a> {
+    pub(super) fn new(context: &'a Context<'a>, backend: Backend, key: &str) -> Self {
+        let actor = Actor { key: key.to_owned(), holder: fastrand::u32(..) };
+        let mut item = Item::default();
+        if let Backend::Rule(RuleState { current: Some(stored), .. }) = &backend {
+            let listing = std::slice::from_ref(stored);
+            item = earlier::item(listing, Some((stored, key)), context.definition);
+        }
+        Self { context, backend, actor, item, is_stale: true, failing_since: None }
+    }
+
+    pub(super) fn entry(&self) -> Option<&Entry> {
+        self.item.entry(&self.actor.key)
+    }
+
+    pub(super) fn operation(&self) -> Option<&Operation> {
+        self.entry()?.operation.as_ref()
+    }
+
+    pub(super) async fn read(&mut self, until: Instant) -> Result<()> {
+        match &mut self.backend {
+            Backend::Memory => {}
+            Backend::Table { table, id, version } => {
+                let row = retry_until(until, || table.get(id)).await?;
+                self.item =
+                    row.as_ref().map_or(Ok(Item::default()), |it| Item::decode(&it.state))?;
+                *version = row.map(|row| row.version);
             }
-            Content::Operation(_) => SlotState::Free(entry.input.clone()),
-        }
-    }
-
-    /// Our standing at the last read.
-    pub(super) fn claim(&self, record: &Record) -> Claim {
-        self.claim_in(&self.listing, record)
-    }
-
-    fn claim_in(&self, listing: &[WakeUp], record: &Record) -> Claim {
-        match self.state_in(listing) {
-            SlotState::Leased | SlotState::Noted => return Claim::Lost,
-            // An empty list may be a stale read, and the next write will tell.
-            SlotState::Empty if !listing.is_empty() => return Claim::Lost,
-            SlotState::Empty | SlotState::Free(_) => {}
-        }
-        let mut others = listing.iter().filter(|entry| !entry.slot.is_same_request(&self.slot));
-        let is_later =
-            |entry: &WakeUp| Record::peek(entry).is_some_and(|it| supersedes(&it, record));
-        if !record.ended && others.any(is_later) { Claim::Superseded } else { Claim::Held }
-    }
-
-    /// Whether another delivery of the request goes before the one that our slot holds.
-    fn is_redundant(&self, listing: &[WakeUp], record: &Record) -> bool {
-        let stored = || listing.iter().find(|it| it.slot == self.slot).and_then(Record::peek);
-        let mut twins = listing
-            .iter()
-            .filter(|entry| entry.slot != self.slot && entry.slot.is_same_request(&self.slot));
-        twins.any(|twin| match &twin.content {
-            Content::Note(note) => note.url == record.reply.url_digest(),
-            Content::Operation(_) => Record::peek(twin)
-                .is_some_and(|twin| is_outranked(stored().as_ref().unwrap_or(record), &twin)),
-        })
-    }
-
-    fn encode(&mut self, record: &mut Record, keep_lease: bool) -> Result<String> {
-        let until = to_epoch(self.invocation.now() + LEASE);
-        // Waiting for Lambda's retry must not make the answer late.
-        let time_left = between(from_epoch(until), record.due_at()).as_secs();
-        let retry = self.retry_grace.min(time_left.try_into().unwrap_or(u8::MAX));
-        record.lease = keep_lease.then_some(Lease { holder: self.holder, until, retry });
-        self.renew_at = Instant::now() + RENEW_AFTER;
-        let input = record.encode(self.limit());
-        if input.len() > self.limit() {
-            let (size, limit) = (input.len(), self.limit());
-            return Err(Error::internal(format!(
-                "its state takes {size} characters, and the limit is {limit}."
-            )));
-        }
-        Ok(input)
-    }
-
-    /// Writes the first record. If the name is full, the note that would expire first makes room.
-    pub(super) async fn arm(&mut self, record: &mut Record, until: Instant) -> Result<()> {
-        let input = self.encode(record, true)?;
-        let notes = self.listing.iter().filter_map(|entry| match &entry.content {
-            Content::Note(note) => Some((note.until, &entry.slot)),
-            Content::Operation(_) => None,
-        });
-        let oldest = notes.min_by_key(|(until, _)| *until);
-        if let Some((_, slot)) = oldest.filter(|_| self.listing.len() >= MOST_SLOTS) {
-            retry_until(until, || self.wake_ups.remove(slot)).await?;
-        }
-        retry_until(until, || self.wake_ups.arm(&self.slot, &input)).await
-    }
-
-    /// Reads until our new slot shows. By then, so does every slot that was written before it.
-    pub(super) async fn confirm(&mut self, record: &Record, until: Instant) -> Result<Claim> {
-        for _ in 0..MOST_STALE_READS {
-            if !matches!(self.read(until).await?, SlotState::Empty) {
-                break;
+            Backend::Rule(rule) => {
+                let mut listing = list(&*rule.wake_ups, &rule.slot, until).await?;
+                listing.retain(|_| !rule.is_gone);
+                let is_ours = |it: &&WakeUp| {
+                    it.slot == rule.slot && it.url_digest().as_ref() == Some(&rule.url)
+                };
+                rule.current = listing.iter().find(is_ours).cloned();
+                rule.seen.extend(rule.current.iter().map(|it| digest(&[&it.input])));
+                // Of two slots that format 2 gave one request, only one is worked on.
+                let own = earlier::own(&listing, &rule.url).filter(is_ours);
+                let own = own.map(|own| (own, self.actor.key.as_str()));
+                self.item = earlier::item(&listing, own, self.context.definition);
             }
-            if Instant::now() + secs(2) >= until {
-                break;
-            }
-            sleep(secs(1)).await;
         }
-        if self.is_redundant(&self.listing, record) {
-            self.withdraw(record).await;
-            return Ok(Claim::Lost);
-        }
-        Ok(if matches!(self.state(), SlotState::Empty) { Claim::Held } else { self.claim(record) })
+        self.is_stale = false;
+        Ok(())
     }
 
-    /// Writes the record, unless the claim is lost. Two invocations that resume one slot together
-    /// both take the lease, and the one that wrote first leaves here.
-    pub(super) async fn save(
-        &mut self,
-        record: &mut Record,
-        keep_lease: bool,
-        until: Instant,
-    ) -> Result<Claim> {
-        let input = self.encode(record, keep_lease)?;
-        let attempt = || async {
-            let listing = self.list().await?;
-            let claim = self.claim_in(&listing, record);
-            if claim == Claim::Lost || self.is_redundant(&listing, record) {
-                return Ok((Claim::Lost, listing));
+    /// Gives the machine `input`, and stores what comes of it before returning the effect.
+    pub(super) async fn apply(&mut self, input: Input<'_>, until: Instant) -> Result<Effect> {
+        self.failing_since.get_or_insert_with(Instant::now);
+        loop {
+            if self.is_stale {
+                self.read(until).await?;
             }
-            match self.wake_ups.store(&self.slot, &input).await {
-                Ok(true) => Ok((claim, listing)),
-                Err(error) if !listing.is_empty() && claim == Claim::Held => Err(error),
-                Err(_) if claim == Claim::Superseded => Ok((claim, listing)),
-                Ok(false) | Err(_) => Ok((Claim::Lost, listing)),
+            let now = to_epoch(self.context.invocation.now());
+            let (item, effect) = machine::next(self.item.clone(), &self.actor, &input, now);
+            if item == self.item || self.write(&item, now, until).await? {
+                (self.item, self.failing_since) = (item, None);
+                return Ok(effect);
             }
-        };
-        let saved = retry_until(until, attempt).await;
-        let claim;
-        (claim, self.listing) =
-            saved.inspect_err(|_| self.renew_at = Instant::now() + RENEW_AFTER_FAILURE)?;
-        if matches!(self.state(), SlotState::Free(_)) && self.is_redundant(&self.listing, record) {
-            self.withdraw(record).await;
+            self.is_stale = true;
+            if Instant::now() >= until {
+                return Err(Error::new(Code::Throttling, "Other invocations kept writing first."));
+            }
         }
-        Ok(claim)
     }
 
-    /// Gives up the lease without reading first, so that the next tick begins the operation.
-    pub(super) async fn release(&mut self, record: &mut Record, until: Instant) -> Result<()> {
-        let input = self.encode(record, false)?;
-        retry_until(until, || self.wake_ups.store(&self.slot, &input)).await.map(drop)
+    async fn write(&mut self, item: &Item, now: u64, until: Instant) -> Result<bool> {
+        let before = self.item.entry(&self.actor.key).and_then(|it| it.operation.as_ref());
+        match &mut self.backend {
+            Backend::Memory => Ok(true),
+            Backend::Table { table, id, version } => {
+                let row = row(ascii_json(item), machine::expiry(item, now));
+                let condition = version.as_deref().map_or(Condition::Absent, Condition::Version);
+                let is_written = retry_until(until, || table.put(id, &row, condition)).await?;
+                *version = if is_written { Some(row.version) } else { version.take() };
+                Ok(is_written)
+            }
+            Backend::Rule(rule) => {
+                let (via, after) = (rule.wake_ups.via(), item.entry(&self.actor.key));
+                let input = match (after.and_then(|it| it.operation.as_ref()), before) {
+                    (Some(operation), _) => WakeUp::encode_operation(via, &rule.slot, operation),
+                    (None, Some(ended)) => {
+                        // Lambda may still repeat a request that died or was stopped.
+                        let is_stopped = ended.answer.is_none();
+                        let lasts =
+                            if is_stopped || ended.has_died { NOTE_LIFETIME.as_secs() } else { 0 };
+                        let lost = LostCreate::of(ended).filter(|_| is_stopped);
+                        let note = Note { until: now + lasts, url: rule.url.clone(), lost };
+                        WakeUp::encode_note(via, &rule.slot, &note)
+                    }
+                    (None, None) => return Ok(true),
+                };
+                let (size, limit) = (input.len(), rule.wake_ups.limit());
+                if size > limit {
+                    let message = format!("it takes {size} characters, and the limit is {limit}.");
+                    return Err(Error::internal(message));
+                }
+                rule.write(&input, until).await
+            }
+        }
     }
 
-    /// Puts `note` in a slot, or empties it.
-    pub(super) async fn replace(
+    /// Gives an entry its properties. Large ones are written at once, in rows of their own.
+    pub(super) async fn attach(
         &self,
-        slot: &Slot,
-        note: Option<&Note>,
+        entry: &mut Entry,
+        properties: &Properties,
         until: Instant,
     ) -> Result<()> {
-        let Some(note) = note else {
-            return retry_briskly_until(until, || self.wake_ups.remove(slot)).await;
-        };
-        let input = note.encode(self.wake_ups.via(), slot);
-        retry_briskly_until(until, || self.wake_ups.store(slot, &input)).await.map(drop)
-    }
-
-    /// Ends our request with a note in its place. A failure is only logged.
-    pub(super) async fn leave_note(&self, note: &Note) {
-        if let Err(error) = self.replace(&self.slot, Some(note), self.invocation.ends).await {
-            tracing::error!(%error, aws_code = error.aws_code(), "the wake-up could not be ended");
-        }
-    }
-
-    pub(super) async fn sweep(&self) -> Result<()> {
-        retry_until(self.invocation.ends, || self.wake_ups.sweep(&self.slot)).await.map(drop)
-    }
-
-    /// Tells without reading whether the request has ended: only a rule with no target can be deleted.
-    pub(super) async fn is_gone(&self) -> bool {
-        let swept = timeout(secs(1), self.wake_ups.sweep(&self.slot));
-        self.wake_ups.via() == Via::Rule && swept.await == Ok(Ok(true))
-    }
-
-    /// Leaves the request to a twin. Our slot is only emptied: a note would stop the twin too.
-    async fn withdraw(&self, record: &Record) {
-        let note = Note::answered(&record.reply, self.invocation.now());
-        self.remove(&[&self.slot], &Note { url: String::new(), ..note }).await;
-    }
-
-    /// Removes `note`, which our slot holds.
-    pub(super) async fn expire(&self, note: &Note) {
-        self.remove(&[&self.slot], note).await;
-    }
-
-    /// Removes every slot of our request, and the rule unless another request uses it.
-    pub(super) async fn close(&self, fallback: &Note) {
-        let twins = self.twins().filter(|twin| !twin.is_note()).map(|twin| &twin.slot);
-        self.remove(&twins.chain([&self.slot]).collect::<Vec<_>>(), fallback).await;
-    }
-
-    /// Whenever that fails, `fallback` goes in our slot: its tick tries again without answering
-    /// again, and the rule is never left with nothing to wake us. A failure is only logged, since an
-    /// error would make Lambda run the request again.
-    async fn remove(&self, slots: &[&Slot], fallback: &Note) {
-        let removal = || async {
-            for slot in slots {
-                self.wake_ups.remove(slot).await?;
+        let payload = match properties.payload() {
+            Payload::Packed(packed) if packed.len() > LARGEST_INLINE_PROPERTIES => {
+                let parts = packed.as_bytes().chunks(PART_SIZE).map(String::from_utf8_lossy);
+                let parts: Vec<_> = parts.map(String::from).collect();
+                entry.parts = parts.len();
+                self.write_parts(parts, until).await?;
+                Payload::Parts(entry.parts)
             }
-            let is_in_use =
-                |listing: Vec<WakeUp>| listing.iter().any(|entry| !slots.contains(&&entry.slot));
-            if self.wake_ups.sweep(&self.slot).await? || is_in_use(self.list().await?) {
-                return Ok(());
-            }
-            Err(Error::new(Code::ServiceInternalError, "The rule still has a target."))
+            payload => payload,
         };
-        let attempt = || async {
-            let removed = removal().await;
-            if removed.is_err() {
-                let input = fallback.encode(self.wake_ups.via(), &self.slot);
-                let _ = self.wake_ups.store(&self.slot, &input).await;
-            }
-            removed
-        };
-        // The last try must have time to put the note back.
-        let ends = self.invocation.ends;
-        let last_start = ends - (ends.saturating_duration_since(Instant::now()) / 2).min(secs(10));
-        let removed = retry_briskly_until(ends, || async {
-            let may_repeat = Instant::now() + secs(5) < last_start;
-            attempt().await.map_err(|error| match may_repeat {
-                true => error,
-                false => error.with_code(Code::GeneralServiceException),
-            })
-        });
-        if let Err(error) = removed.await {
-            tracing::error!(%error, aws_code = error.aws_code(), "the wake-up could not be removed");
-        }
+        entry.operation.iter_mut().for_each(|operation| operation.payload = payload.clone());
+        Ok(())
     }
+
+    /// Empty parts wipe the properties, which needs no further permission.
+    pub(super) async fn write_parts(&self, parts: Vec<String>, until: Instant) -> Result<()> {
+        let Backend::Table { table, id, .. } = &self.backend else { return Ok(()) };
+        let expires = Some(to_epoch(self.context.invocation.now() + URL_LIFETIME));
+        let write = async |(index, part)| {
+            let (id, row) = (format!("{id}#{}#{index}", self.actor.key), row(part, expires));
+            retry_until(until, || table.put(&id, &row, Condition::Any)).await
+        };
+        try_join_all(parts.into_iter().enumerate().map(write)).await.map(drop)
+    }
+
+    pub(super) async fn properties(&self, payload: &Payload, until: Instant) -> Result<Properties> {
+        let packed = match (payload, &self.backend) {
+            (Payload::Plain(properties), _) => return Ok(properties.clone()),
+            (Payload::Packed(packed), _) => packed.clone(),
+            (Payload::Parts(count), Backend::Table { table, id, .. }) => {
+                let read = async |index| {
+                    let id = format!("{id}#{}#{index}", self.actor.key);
+                    retry_until(until, || table.get(&id)).await
+                };
+                let rows = try_join_all((0..*count).map(read)).await?;
+                rows.into_iter().flatten().map(|row| row.state).collect()
+            }
+            (Payload::Parts(_), _) => return Err(unreadable()),
+        };
+        unpack(&packed).ok_or_else(unreadable)
+    }
+
+    /// Whether the request's slot holds a note that must stay for now.
+    pub(super) fn has_lasting_note(&self) -> bool {
+        let Backend::Rule(RuleState { current: Some(stored), .. }) = &self.backend else {
+            return false;
+        };
+        let now = to_epoch(self.context.invocation.now());
+        matches!(&stored.content, Content::Note(note) if note.until > now)
+    }
+}
+
+fn row(state: String, expires: Option<u64>) -> Row {
+    Row { version: format!("{:016x}", fastrand::u64(..)), state, expires }
 }

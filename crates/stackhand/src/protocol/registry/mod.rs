@@ -14,8 +14,8 @@ use self::answer::{Answer, generated_in, journal_in, was_reported};
 pub use self::event::{Credentials, RegistryEvent};
 use super::{Invocation, log_outcome};
 use crate::engine::{
-    Change, Deadline, Deadlines, Definition, Execution, Factory, Job, Journal, Progress, Room,
-    Store, guarded,
+    Change, Deadline, Deadlines, Definition, Execution, Factory, JOURNAL_ROOM, Job, Journal,
+    Progress, Store, guarded,
 };
 use crate::request::Facts;
 use crate::retry::retry_until;
@@ -32,7 +32,6 @@ const POLL_TIME: Duration = secs(15);
 const TIMEOUT_MARGIN: Duration = secs(45);
 /// How long steps get to report their own time-out before the handler is overruled.
 const GRACE: Duration = secs(10);
-const ROOM: Room = Room { characters: 256 * 1024, remedy: "Return less from the handler's steps." };
 
 impl RegistryEvent {
     /// Runs the request, and returns the progress event.
@@ -204,7 +203,7 @@ impl Run<'_> {
         });
         let request = self.request(started_at);
         let mut execution =
-            Execution::start(self.factory, change, request, journal, deadlines, ROOM)?;
+            Execution::start(self.factory, change, request, journal, deadlines, JOURNAL_ROOM)?;
 
         let stopped = self.drive(&mut execution, work_ends, &due).await;
         let replay = execution.replay();

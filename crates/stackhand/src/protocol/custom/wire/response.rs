@@ -1,8 +1,11 @@
 //! Where a `Custom::` answer goes, and its body.
 
+use aws_smithy_types::DateTime;
+use aws_smithy_types::date_time::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::protocol::custom::limits::URL_LIFETIME;
 use crate::protocol::fields::Fields;
 use crate::request::Origin;
 use crate::stamp::{REQUEST_DIGITS, Stamp, short_digest};
@@ -13,26 +16,26 @@ const RESPONSE_LIMIT: usize = 4096;
 /// Starts the physical id of a create that failed with nothing to delete. It can never change.
 pub const MARKER: &str = "stackhand-not-created-";
 
-/// All that is needed to answer FAILED. Every wake-up format holds it in this form, so that any
-/// release can end an operation that it cannot resume. It has no `Debug`: the URL is a secret.
+/// All that is needed to answer FAILED. Every format holds it in this form, so that any release can
+/// end an operation that it cannot resume. It has no `Debug`: the URL is a secret.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Reply {
-    pub(super) url: String,
-    pub(super) stack: String,
+pub(crate) struct Reply {
+    pub(crate) url: String,
+    pub(crate) stack: String,
     request: String,
-    pub(super) logical: String,
+    pub(crate) logical: String,
     /// The physical id to answer with, as things stand.
-    pub(super) id: String,
+    pub(crate) id: String,
     /// Set if another request had the same RequestId.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     variant: Option<String>,
     /// Set if the function serves several types.
     #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
-    pub(super) resource_type: Option<String>,
+    pub(crate) resource_type: Option<String>,
 }
 
 impl Reply {
-    pub(super) fn to(event: &Fields<'_>, physical_id: Option<String>) -> Self {
+    pub(in crate::protocol) fn to(event: &Fields<'_>, physical_id: Option<String>) -> Self {
         let text = |key| event.text(key).unwrap_or_default();
         let mut reply = Self {
             url: text("ResponseURL"),
@@ -47,46 +50,60 @@ impl Reply {
         reply
     }
 
-    pub(super) fn token(&self) -> String {
+    pub(crate) fn token(&self) -> String {
         let parts = ["custom", &self.stack, &self.logical, &self.request];
         digest(&parts.into_iter().chain(self.variant.as_deref()).collect::<Vec<_>>())
     }
 
     /// Gives this request tokens and names of its own, though an earlier one had its RequestId.
-    pub(super) fn distinguish(&mut self, variant: &str) {
-        let has_own_marker = self.id == self.marker();
+    pub(crate) fn distinguish(&mut self, variant: &str) {
         self.variant = Some(variant.to_owned());
-        if has_own_marker {
-            self.id = self.marker();
-        }
     }
 
-    pub(super) fn request_id(&self) -> &str {
+    /// When CloudFormation sent the request, in seconds since the epoch, if its URL says.
+    pub(crate) fn date(&self) -> Option<u64> {
+        let url = url::Url::parse(&self.url).ok()?;
+        let parameter = |name| url.query_pairs().find(|(key, _)| key == name).map(|(_, it)| it);
+        let Some(date) = parameter("X-Amz-Date") else {
+            return parameter("Expires")?.parse::<u64>().ok()?.checked_sub(URL_LIFETIME.as_secs());
+        };
+        let [year, month, day, hour, minute, second] =
+            [0..4, 4..6, 6..8, 9..11, 11..13, 13..15].map(|at| date.get(at).unwrap_or_default());
+        let extended = format!("{year}-{month}-{day}T{hour}:{minute}:{second}Z");
+        DateTime::from_str(&extended, Format::DateTime).ok()?.secs().try_into().ok()
+    }
+
+    /// Names the resource in the log lines of `span`.
+    pub(crate) fn name_in(&self, span: &tracing::Span) {
+        span.record("stack", &self.stack).record("resource", &self.logical);
+    }
+
+    pub(crate) fn request_id(&self) -> &str {
         &self.request
     }
 
-    pub(super) fn url_digest(&self) -> String {
+    pub(crate) fn url_digest(&self) -> String {
         short_digest(&self.url)
     }
 
-    pub(super) fn marker(&self) -> String {
+    pub(crate) fn marker(&self) -> String {
         format!("{MARKER}{}", &self.token()[..REQUEST_DIGITS])
     }
 
-    pub(super) fn is_marker(id: &str) -> bool {
+    pub(crate) fn is_marker(id: &str) -> bool {
         id.starts_with(MARKER)
     }
 
-    /// The start of the token of the request that failed, if the id is a marker.
-    pub(super) fn marked_request(&self) -> Option<&str> {
-        self.id.strip_prefix(MARKER)
+    /// The start of the token of the request that failed, if `id` is a marker.
+    pub(crate) fn marked_token(id: &str) -> Option<&str> {
+        id.strip_prefix(MARKER).filter(|token| token.len() == REQUEST_DIGITS)
     }
 
-    /// Whether the id looks like one that CloudFormation makes up for a create that it cancelled:
+    /// Whether `id` looks like one that CloudFormation makes up for a create that it cancelled:
     /// the stack's name and the logical id, either of which may be cut short, and a random suffix.
-    pub(super) fn has_made_up_id(&self) -> bool {
+    pub(crate) fn looks_made_up(&self, id: &str) -> bool {
         let stack_name = self.stack.split('/').nth(1).unwrap_or_default();
-        let [suffix, logical, stack] = self.id.rsplitn(3, '-').collect::<Vec<_>>()[..] else {
+        let [suffix, logical, stack] = id.rsplitn(3, '-').collect::<Vec<_>>()[..] else {
             return false;
         };
         // The names that `generate_name` gives have the same form, with no capital in the suffix.
@@ -96,7 +113,7 @@ impl Reply {
             && suffix.chars().any(|c| c.is_ascii_uppercase())
     }
 
-    pub(super) fn origin(&self, stamp: Stamp) -> Origin {
+    pub(crate) fn origin(&self, stamp: Stamp) -> Origin {
         let arn_part = |index| self.stack.split(':').nth(index).unwrap_or_default().to_owned();
         Origin {
             token: self.token(),
@@ -119,7 +136,7 @@ impl Reply {
         })
     }
 
-    pub(super) fn success(&self, attributes: &Map<String, Value>, no_echo: bool) -> Result<String> {
+    pub(crate) fn success(&self, attributes: &Map<String, Value>, no_echo: bool) -> Result<String> {
         let mut body = self.body("SUCCESS");
         if !attributes.is_empty() {
             body["Data"] = attributes.clone().into();
@@ -144,7 +161,7 @@ impl Reply {
         }
     }
 
-    pub(super) fn failure(&self, error: &Error) -> String {
+    pub(crate) fn failure(&self, error: &Error) -> String {
         let body = |reason: &str| {
             let mut body = self.body("FAILED");
             body["Reason"] =
@@ -154,5 +171,23 @@ impl Reply {
         body(&shorten_to_fit(&plain_text(error.message()), RESPONSE_LIMIT, |reason| {
             body(reason).len()
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_requests_date_comes_from_its_url_in_either_form() {
+        let date = |query: &str| {
+            let event = json!({"ResponseURL": format!("https://bucket.example/a%7Cb?{query}")});
+            Reply::to(&Fields::parse(&event.to_string()), None).date()
+        };
+        assert_eq!(date("X-Amz-Expires=7199&X-Amz-Date=20300101T000130Z"), Some(1_893_456_090));
+        assert_eq!(date("AWSAccessKeyId=a&Expires=1893463290"), Some(1_893_456_090));
+        for query in ["", "X-Amz-Date=2030", "X-Amz-Date=2030é101T000130Z", "Expires=1"] {
+            assert_eq!(date(query), None, "{query}");
+        }
     }
 }

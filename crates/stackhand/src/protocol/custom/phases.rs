@@ -1,0 +1,387 @@
+//! Runs a request's phases within this invocation's time, and stores their progress.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::SystemTime;
+
+use futures_util::FutureExt;
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::driver::Driver;
+use super::limits::{LEASE, LEASE_IN_USE, RENEW_AFTER, TICK_PATIENCE, Timing};
+use super::machine::{Effect, Input};
+use super::progress_log::ProgressLog;
+use super::search::{Findings, Searcher};
+use super::store::Backend;
+use super::wire::{Action, Lost, Operation, Phase, Previous, Properties, Search, WakeUp};
+use crate::engine::{Change, Deadlines, Execution, JOURNAL_ROOM, Progress, Room};
+use crate::request::Facts;
+use crate::text::digest;
+use crate::time::from_epoch;
+use crate::{Code, Error, Request, Result};
+
+/// Why a phase has no value.
+pub(super) enum Interruption {
+    Failed(Error),
+    /// The store has failed, and a tick goes on from what it holds.
+    Unstored(Error),
+    /// The operation goes on in another invocation.
+    HandedOver,
+    /// The request is superseded, or has ended elsewhere.
+    Over,
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Interruption {
+    /// Opens a failure's reason with `context`.
+    fn explain(self, context: &str) -> Self {
+        match self {
+            Self::Failed(error) => Self::Failed(error.at(context)),
+            other => other,
+        }
+    }
+}
+
+pub(super) struct Run<'r, 'a> {
+    driver: &'r mut Driver<'a>,
+    operation: &'r mut Operation,
+    properties: Properties,
+    timing: Timing,
+}
+
+impl<'r, 'a> Run<'r, 'a> {
+    /// Returns the model that the handler has returned, or null after a delete.
+    pub(super) async fn finish(
+        driver: &'r mut Driver<'a>,
+        operation: &'r mut Operation,
+    ) -> Result<Value, Interruption> {
+        operation.journal.require_revision(driver.context.definition.revision)?;
+        let timing = driver.timing(operation);
+        let properties = match driver.properties.take() {
+            Some(properties) => Ok(properties),
+            None => {
+                driver
+                    .store
+                    .properties(&operation.payload, driver.context.deadline_in(TICK_PATIENCE))
+                    .await
+            }
+        };
+        let mut run = Self { driver, operation, properties: Properties::default(), timing };
+        run.properties = properties.map_err(|error| run.unstored(error))?;
+        loop {
+            let next = match run.operation.phase.clone() {
+                Phase::Search(search) => run.search(search).await?,
+                Phase::Remove(lost) => run.remove(lost).await?,
+                Phase::Queue | Phase::Handle => match run.handle().await {
+                    Err(Interruption::Failed(error)) if run.replans(&error) => Phase::Handle,
+                    ended => return ended,
+                },
+            };
+            run.operation.enter(next);
+            run.save(true).await?;
+        }
+    }
+
+    async fn search(&mut self, search: Search) -> Result<Phase, Interruption> {
+        let (context, request) = (self.driver.context, self.request()?);
+        let searcher = Searcher {
+            // A handler that cannot start fails in the next phase, unless nothing is left to do there.
+            handler: (context.factory)().ok(),
+            events: context.host.stack_events(),
+            schema: context.definition.schema()?.clone(),
+            known: self.driver.store.item.resources.iter().filter_map(|it| it.id.clone()).collect(),
+            properties: self.properties.clone(),
+            operation: self.operation.clone(),
+            suspects: search.suspects,
+            is_unsure: search.is_unsure,
+        };
+        let deadlines = Deadlines::new(request.started_at(), self.timing.due.clone(), false);
+        let (steps, journal) = (|op| searcher.run(op).boxed(), self.operation.journal.clone());
+        let mut execution = Execution::new(steps, request, journal, deadlines, self.room());
+        let unknown = "It is not known whether a cancelled request left a resource behind";
+        let found = self.drive(&mut execution).await.map_err(|stop| stop.explain(unknown))?;
+        let findings = Findings::deserialize(found).unwrap_or_default();
+        Ok(findings.apply(self.operation))
+    }
+
+    async fn remove(&mut self, mut lost: Vec<Lost>) -> Result<Phase, Interruption> {
+        let Some(Lost { id, by_old }) = lost.pop() else { return Ok(Phase::Handle) };
+        tracing::info!("deleting what a cancelled request made");
+        let (plan, last) = (&self.operation.plan, self.properties.select(by_old));
+        let mut request = self.request()?.with_properties(last.clone().unwrap_or_default());
+        // Two deletes in one request must not share their idempotency tokens.
+        if !lost.is_empty() || (plan.action == Action::Delete && !plan.is_void) {
+            request = request.with_token(&digest(&[&request.token(), &id]));
+        }
+        let request = request
+            .of_resource(self.driver.store.item.resource(Some(&id)).and_then(|it| it.creation()));
+        let context = format!("A cancelled request made {id}, which could not be deleted");
+        self.delete(id, last, request).await.map_err(|stop| stop.explain(&context))?;
+        Ok(if lost.is_empty() { Phase::Handle } else { Phase::Remove(lost) })
+    }
+
+    async fn delete(
+        &mut self,
+        id: String,
+        last: Option<Value>,
+        request: Request,
+    ) -> Result<(), Interruption> {
+        let last = self.driver.context.definition.if_valid(last);
+        match self.change(Change::Delete { id, last }, request).await {
+            Err(Interruption::Failed(error)) if error.code() == Code::NotFound => {
+                // A `?` on any AWS not-found error ends here, so the log says which it was.
+                tracing::warn!(aws_code = error.aws_code(), "the delete's NotFound counts as done");
+                Ok(())
+            }
+            ended => ended.map(drop),
+        }
+    }
+
+    async fn handle(&mut self) -> Result<Value, Interruption> {
+        let (definition, plan) = (self.driver.context.definition, self.operation.plan.clone());
+        let (id, want) = (plan.alias.or(plan.id).unwrap_or_default(), self.properties.new.clone());
+        let want = match (plan.action, want) {
+            (Action::Delete, _) if plan.is_void => return Ok(Value::Null),
+            (Action::Delete, last) => {
+                return self.delete(id, last, self.request()?).await.map(|()| Value::Null);
+            }
+            (_, want) => {
+                want.ok_or_else(|| self.operation.journal.explain(properties_were_dropped()))?
+            }
+        };
+        if plan.restores && self.is_untouched() && !definition.can_read(&want) {
+            tracing::warn!(
+                "the properties in force no longer fit the handler, and nothing has changed since"
+            );
+            return Ok(Value::Null);
+        }
+        // Properties that are in force stay acceptable, whatever the handler's rules have become.
+        if !self.operation.has_acted && !(plan.restores && definition.can_read(&want)) {
+            definition.schema()?.refuse_read_only(&want)?;
+            definition.accept(&want)?;
+        }
+        let change = match (plan.action, &self.driver.refusal) {
+            (Action::Create, Some(refusal)) => return Err(refusal.clone().into()),
+            (Action::Create, None) => Change::Create { want },
+            _ if plan.previous == Previous::Wanted => {
+                Change::Update { id, previous: Some(want.clone()), want }
+            }
+            _ => Change::Update { id, previous: definition.if_valid(self.previous()), want },
+        };
+        self.change(change, self.request()?).await
+    }
+
+    fn is_untouched(&self) -> bool {
+        let resource = self.driver.store.item.resource(self.operation.plan.id.as_ref());
+        let token = self.operation.reply.token();
+        resource.is_none_or(|it| it.touched_by.as_ref().is_none_or(|by| *by == token))
+    }
+
+    fn previous(&self) -> Option<Value> {
+        match self.operation.plan.previous {
+            _ if self.operation.plan.action == Action::Create => self.properties.old(),
+            Previous::Sent => self.properties.old(),
+            Previous::Wanted => self.properties.new.clone(),
+            Previous::Unknown => None,
+        }
+    }
+
+    /// Changes the plan if the handler has asked for a new resource, as CloudFormation does for a
+    /// registry type. Returns whether there is something else to try.
+    fn replans(&mut self, error: &Error) -> bool {
+        let (definition, plan) = (self.driver.context.definition, &mut self.operation.plan);
+        if error.code() != Code::NotUpdatable || plan.action != Action::Update {
+            return false;
+        }
+        let sets = self.properties.old().zip(self.properties.new.as_ref());
+        let differs = sets.is_some_and(|(old, new)| definition.may_need_replacement(&old, new));
+        match plan.may_replace.unwrap_or(differs) {
+            true => plan.action = Action::Create,
+            false if differs && plan.previous == Previous::Sent => plan.disregard_old_properties(),
+            false => return false,
+        }
+        true
+    }
+
+    fn request(&self) -> Result<Request> {
+        let (context, operation) = (self.driver.context, &*self.operation);
+        let resource = self.driver.store.item.resource(operation.plan.id.as_ref());
+        let request = Request::new(Facts {
+            origin: operation.reply.origin(operation.stamp()),
+            properties: self.properties.new.clone().unwrap_or_default(),
+            previous: self.previous().unwrap_or_default(),
+            started_at: from_epoch(operation.journal.started_at),
+            clock: context.invocation.clock.clone(),
+            schema: context.definition.schema()?.clone(),
+        });
+        Ok(request.of_resource(resource.and_then(|it| it.creation())))
+    }
+
+    fn room(&self) -> Room {
+        let Backend::Rule(rule) = &self.driver.store.backend else { return JOURNAL_ROOM };
+        let fixed = WakeUp::fixed_size(rule.wake_ups.via(), &rule.slot, self.operation);
+        Room {
+            characters: rule.wake_ups.limit().saturating_sub(fixed),
+            remedy: "Return less from the handler's steps, shorten the properties, or name a table in \
+                     STACKHAND_TABLE.",
+        }
+    }
+
+    /// Runs one of the handler's methods.
+    async fn change(&mut self, change: Change, request: Request) -> Result<Value, Interruption> {
+        let context = self.driver.context;
+        let (is_delete, may_roll_back) =
+            (change.is_delete(), context.definition.may_roll_back(&change));
+        let deadlines =
+            Deadlines::new(request.started_at(), self.timing.due.clone(), may_roll_back);
+        let journal = self.operation.journal.clone();
+        let started =
+            Execution::start(context.factory, change, request, journal, deadlines, self.room());
+        let mut execution = started.map_err(|error| self.operation.journal.explain(error))?;
+        if let Some(refusal) =
+            self.driver.refusal.clone().filter(|_| !is_delete && !self.operation.plan.restores)
+        {
+            execution.replay().refuse_calls(refusal);
+        }
+        let model = self.drive(&mut execution).await?;
+        let unidentified =
+            || Error::internal("The create handler returned without calling `identify`.");
+        let id = execution.replay().id().ok_or_else(unidentified)?;
+        // The handler's id, which differs from the physical one if that was translated.
+        Ok(if is_delete { model } else { context.definition.identified(model, &id) })
+    }
+
+    async fn drive(&mut self, execution: &mut Execution) -> Result<Value, Interruption> {
+        let ended = self.advance(execution).await;
+        let noted = self.note_progress(execution, ended.is_ok());
+        match ended {
+            Ok(_) | Err(Interruption::Failed(_)) => noted.map_err(Interruption::from).and(ended),
+            interrupted => interrupted,
+        }
+    }
+
+    /// Copies the journal, and makes a new resource's identifier the one that the answer carries.
+    fn note_progress(&mut self, execution: &Execution, succeeded: bool) -> Result<()> {
+        let operation = &mut *self.operation;
+        operation.journal = execution.replay().journal();
+        let has_begun = operation.journal.open.is_some() || !operation.journal.finished.is_empty();
+        operation.has_acted |= has_begun && operation.phase == Phase::Handle;
+        let Some(id) = execution.replay().id().filter(|_| operation.is_creating()) else {
+            return Ok(());
+        };
+        self.driver.context.definition.schema()?.check_identifier(&id)?;
+        // Under another id, the resource that CloudFormation holds would be deleted as the old or the
+        // failed one. Under its own, a failed replacement would be rolled back as an update in place.
+        match operation.plan.id.clone().filter(|_| operation.plan.is_about(&id)) {
+            Some(held) if succeeded => operation.reply.id = held,
+            Some(_) => {}
+            None => operation.reply.id = id,
+        }
+        Ok(())
+    }
+
+    /// When the lease was last written.
+    fn leased_at(&self) -> SystemTime {
+        let lease = self.driver.store.operation().and_then(|operation| operation.lease.as_ref());
+        from_epoch(lease.map_or(0, |lease| lease.until.saturating_sub(LEASE.as_secs())))
+    }
+
+    /// Lets the handler work until `until`, and only while the lease is fresh, also after a stall.
+    async fn step(&self, execution: &mut Execution, until: Instant) -> Progress {
+        let (invocation, lapses_at) =
+            (self.driver.context.invocation, self.leased_at() + LEASE_IN_USE);
+        let mut work =
+            pin!(invocation.advance(execution, until.min(invocation.instant(lapses_at))));
+        poll_fn(|task| match invocation.now() < lapses_at {
+            true => work.as_mut().poll(task),
+            false => Poll::Ready(Progress::Busy),
+        })
+        .await
+    }
+
+    async fn advance(&mut self, execution: &mut Execution) -> Result<Value, Interruption> {
+        let invocation = self.driver.context.invocation;
+        let Timing { stop, resumes, .. } = self.timing;
+        let (mut wake_at, mut log) = (None::<Instant>, ProgressLog::new(&self.properties));
+        loop {
+            let renew_at = invocation.instant(self.leased_at() + RENEW_AFTER);
+            let (mut is_busy, mut repeats_call) = (false, false);
+            match wake_at {
+                Some(at) if at >= stop && resumes => {}
+                Some(at) => {
+                    sleep_until(at.min(renew_at).min(stop)).await;
+                    let open = self.operation.journal.open.as_ref();
+                    // A later request may have come since the last try.
+                    repeats_call = wake_at.take_if(|at| *at <= Instant::now()).is_some()
+                        && open.is_some_and(|step| step.has_call());
+                }
+                None => {
+                    match self.step(execution, renew_at.min(stop)).await {
+                        Progress::Ended(verdict) => return Ok(verdict?),
+                        Progress::Waiting(at) => wake_at = Some(at),
+                        Progress::Changed(_) => {}
+                        Progress::Busy => is_busy = true,
+                    }
+                    log.note(execution.replay().handlers_progress());
+                }
+            }
+
+            let stopping =
+                Instant::now() >= stop || (resumes && wake_at.is_some_and(|at| at >= stop));
+            if stopping && !resumes {
+                return Err(execution.overdue(&self.timing.due.name).into());
+            }
+            let stepped = execution.replay().shape() != self.operation.journal.shape();
+            if stepped || stopping {
+                self.operation.crashes = 0;
+            }
+            let known_id = self.operation.reply.id.clone();
+            self.note_progress(execution, false)?;
+            let has_news = stepped || known_id != self.operation.reply.id;
+            if has_news || stopping || repeats_call || Instant::now() >= renew_at {
+                let saved = self.save(!stopping).await;
+                // Dropped, the call could take effect later, or make something whose id nobody knows.
+                if matches!(saved, Err(Interruption::Over)) && is_busy && !stopping {
+                    self.step(execution, stop).await;
+                }
+                saved?;
+            }
+        }
+    }
+
+    /// Stores the operation before the next step. It fails if this invocation must not go on.
+    async fn save(&mut self, keeps_lease: bool) -> Result<(), Interruption> {
+        let until = self.timing.stop.max(self.driver.context.brief_deadline());
+        let save = Input::Save { operation: self.operation, keeps_lease };
+        match self.driver.store.apply(save, until).await {
+            Ok(Effect::Work(_)) => Ok(()),
+            Ok(Effect::Leave | Effect::Wait) => Err(Interruption::HandedOver),
+            Ok(Effect::Stop | Effect::CleanUp) => Err(Interruption::Over),
+            Err(error) => Err(self.unstored(error)),
+        }
+    }
+
+    fn unstored(&self, error: Error) -> Interruption {
+        let error = error.at("The operation's progress cannot be stored");
+        match self.driver.can_leave(&error, &self.timing) {
+            true => Interruption::Unstored(error),
+            false => self.operation.journal.explain(error).into(),
+        }
+    }
+}
+
+/// An earlier release kept only the journal of an update whose properties did not fit in its rule.
+fn properties_were_dropped() -> Error {
+    Error::internal(
+        "The handler stopped before it had finished, and the old and new properties together were too \
+         large to store for a second try. Run the stack operation again.",
+    )
+}
