@@ -5,7 +5,7 @@ use std::fmt::Display;
 use anstyle::Style;
 use stackhand::host::shorten;
 use stackhand::plain_text;
-use stackhand_rehearse::{Event, NOT_SIMULATED, Report, WAKE_UP_LIMIT};
+use stackhand_rehearse::{Event, NOT_SIMULATED, Report};
 
 use crate::terminal::{BAD, BOLD, FAINT, GOOD, Terminal, UNDOING, status_style, wrap};
 
@@ -27,7 +27,6 @@ pub(crate) fn print(out: &mut Terminal, report: &Report, headings: &[impl Displa
             print_event(out, event, name_width);
         }
     }
-    print_room(out, report);
 }
 
 fn events(report: &Report) -> impl Iterator<Item = &Event> {
@@ -56,7 +55,7 @@ fn print_event(out: &mut Terminal, event: &Event, name_width: usize) {
     let (name_style, gap) =
         (if is_stack { BOLD } else { Style::new() }, 20usize.saturating_sub(status.len()).max(2));
     let detail = match event.context_bytes {
-        Some(context) => format!("context {} bytes{}", grouped(context), wake_up(event)),
+        Some(context) => format!("context {} bytes", grouped(context)),
         None if !is_stack && status.ends_with("_IN_PROGRESS") => plain_text(&event.type_name),
         None => String::new(),
     };
@@ -69,43 +68,6 @@ fn print_event(out: &mut Terminal, event: &Event, name_width: usize) {
     for line in reason.chain(event.location.iter().map(|place| format!("at {}", plain_text(place))))
     {
         out.line(format_args!("{margin}{style}|{style:#} {line}"));
-    }
-}
-
-fn wake_up(event: &Event) -> String {
-    let of_limit = |bytes| format!(", wake-up {} of {}", grouped(bytes), grouped(WAKE_UP_LIMIT));
-    event.wake_up_bytes.map(of_limit).unwrap_or_default()
-}
-
-/// The tightest moment of each `Custom::` resource.
-fn print_room(out: &mut Terminal, report: &Report) {
-    let mut tightest: Vec<(&str, usize)> = Vec::new();
-    for (name, room) in
-        events(report).filter_map(|event| Some((event.logical_id.as_str(), event.room_bytes?)))
-    {
-        match tightest.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, least)) => *least = room.min(*least),
-            None => tightest.push((name, room)),
-        }
-    }
-    // Refused properties were never measured, and may have been refused for their size.
-    for refused in
-        events(report).filter(|event| event.location.is_some() && event.room_bytes.is_none())
-    {
-        tightest.retain(|(name, _)| *name != refused.logical_id);
-    }
-    if !tightest.is_empty() {
-        let rooms: Vec<String> = tightest
-            .iter()
-            .map(|(name, room)| format!("{name} {} bytes", grouped(*room)))
-            .collect();
-        let limit = grouped(WAKE_UP_LIMIT);
-        out.line("");
-        paragraph(
-            out,
-            "A wake-up is a Custom:: resource's event and context, kept in EventBridge while it waits.",
-        );
-        paragraph(out, &format!("Room left under the limit of {limit}: {}.", rooms.join(", ")));
     }
 }
 
@@ -149,10 +111,6 @@ fn skipped_line(names: &[&str]) -> String {
     };
     let fitting = (1..=names.len()).rev().map(line).find(|line| line.len() <= WIDTH);
     fitting.unwrap_or_else(|| format!("Other resources, not simulated: {}.", names.len()))
-}
-
-fn paragraph(out: &mut Terminal, text: &str) {
-    wrap(text, WIDTH).iter().for_each(|line| out.line(line));
 }
 
 fn grouped(number: usize) -> String {

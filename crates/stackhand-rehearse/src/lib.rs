@@ -28,6 +28,6 @@ pub use assembly::CdkStack;
 pub use error::Error;
 pub use parameters::Parameters;
 pub use rehearsal::Rehearsal;
-pub use report::{Event, NOT_SIMULATED, Operation, Refusal, Report, WAKE_UP_LIMIT};
+pub use report::{Event, NOT_SIMULATED, Operation, Refusal, Report};
 pub use scenario::Scenario;
 pub use source::Source;

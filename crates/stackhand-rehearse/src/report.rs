@@ -2,9 +2,6 @@
 
 use serde::Serialize;
 
-/// EventBridge's limit on a rule's input, which holds a `Custom::` resource's event and context.
-pub const WAKE_UP_LIMIT: usize = 8192;
-
 /// The status of a resource that is not ours, and so is neither complete nor failed.
 pub const NOT_SIMULATED: &str = "NOT_SIMULATED";
 
@@ -97,10 +94,4 @@ pub struct Event {
     /// On a handler's answer, the most bytes that its context took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub context_bytes: Option<usize>,
-    /// On a `Custom::` handler's answer, the most that its wake-up took of [`WAKE_UP_LIMIT`].
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub wake_up_bytes: Option<usize>,
-    /// What that left.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub room_bytes: Option<usize>,
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stackhand_test::Outcome;
 
-use crate::report::{Event, NOT_SIMULATED, Operation, Refusal, WAKE_UP_LIMIT};
+use crate::report::{Event, NOT_SIMULATED, Operation, Refusal};
 use crate::template::Resource;
 
 /// How long a scenario may keep a handler waiting. A registry type can be told to wait for 36 hours,
@@ -93,13 +93,10 @@ impl Timeline {
         } else {
             (!outcome.succeeded()).then(|| outcome.reason().to_owned())
         };
-        let wake_up_bytes = Some(outcome.largest_input()).filter(|&bytes| bytes > 0);
         self.events.push(Event {
             location: reason.as_deref().map(locate),
             reason,
             context_bytes: Some(outcome.largest_context()).filter(|&bytes| bytes > 0),
-            wake_up_bytes,
-            room_bytes: wake_up_bytes.map(|bytes| WAKE_UP_LIMIT.saturating_sub(bytes)),
             ..event(self, if outcome.succeeded() { "COMPLETE" } else { "FAILED" })
         });
         outcome

@@ -1,18 +1,20 @@
 //! CloudFormation's side of the `Custom::` protocol, with Lambda's asynchronous delivery.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use aws_smithy_types::DateTime;
+use aws_smithy_types::date_time::Format;
 use serde_json::{Value, json};
-use stackhand::host::WakeUp;
 use stackhand::{mins, secs};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
-use crate::cloud::{RESPONSE_PATH, SECRET};
+use crate::cloud::{Awaited, RESPONSE_PATH, SECRET, Upload};
 use crate::delivery::{Deliveries, Deployed};
 use crate::fault::Kind;
 use crate::lambda::FUNCTION_ARN;
 use crate::protocol::context::{Action, Context, Known};
 use crate::protocol::stringified;
+use crate::stored::{self, Stored};
 use crate::{Fault, Outcome};
 
 const RESPONSE_LIMIT: usize = 4096;
@@ -20,13 +22,26 @@ const LONGEST_SERVICE_TIMEOUT: Duration = mins(60);
 /// Time after `ServiceTimeout` for the last invocations to end.
 const WIND_DOWN: Duration = mins(20);
 /// Makes the URL about as long as a real one, and no easier to compress.
-const URL_NOISE: usize = 400;
+const URL_NOISE: usize = 320;
+
+/// Every request has its own, which gives its time.
+fn response_url(request_id: &str, sent_at: SystemTime) -> String {
+    let mut random = fastrand::Rng::with_seed(0);
+    let noise: String = (0..URL_NOISE).map(|_| random.alphanumeric()).collect();
+    let second = DateTime::from_secs(DateTime::from(sent_at).secs());
+    let date = second.fmt(Format::DateTime).unwrap_or_default().replace(['-', ':'], "");
+    format!(
+        "https://127.0.0.1:9{RESPONSE_PATH}{noise}{request_id}%7Cx?X-Amz-Date={date}\
+         &X-Amz-Expires=7200&X-Amz-Signature={SECRET}"
+    )
+}
 
 pub(crate) fn request(
     stack: &Context,
     action: Action,
     resource: &Known,
     previous: Option<&Known>,
+    now: SystemTime,
 ) -> Value {
     let sent = |known: &Known| {
         let mut properties = stringified(&known.properties);
@@ -35,16 +50,14 @@ pub(crate) fn request(
         }
         properties
     };
-    let mut random = fastrand::Rng::with_seed(0);
-    let noise: String = (0..URL_NOISE).map(|_| random.alphanumeric()).collect();
     let mut event = json!({
         "RequestType": format!("{action:?}"),
         "ServiceToken": FUNCTION_ARN,
-        "ResponseURL": format!("https://127.0.0.1:9{RESPONSE_PATH}{noise}%7Cx?X-Amz-Signature={SECRET}"),
+        "ResponseURL": response_url(&stack.request_id(), now),
         "StackId": stack.stack_id(),
         "RequestId": stack.request_id(),
         "LogicalResourceId": stack.logical_id,
-        "ResourceType": stack.resource_type.as_deref().unwrap_or("Custom::Resource"),
+        "ResourceType": stack.custom_type(),
         "ResourceProperties": sent(resource),
     });
     if let Some(id) = &resource.id {
@@ -56,24 +69,30 @@ pub(crate) fn request(
     event
 }
 
-/// `None` if CloudFormation cancelled it.
+/// Lambda holds the request for `held_for`. `None` if CloudFormation cancelled it.
 pub(crate) async fn run(
     deployed: &Deployed,
     deliveries: &mut Deliveries,
-    event: &Value,
+    awaited: Awaited,
+    held_for: Duration,
     mut cancel_at: Option<Instant>,
 ) -> Option<Outcome> {
+    let event = awaited.request.clone();
     let timeout =
         event["ResourceProperties"]["ServiceTimeout"].as_str().and_then(|text| text.parse().ok());
     let timeout =
         timeout.map_or(LONGEST_SERVICE_TIMEOUT, secs).clamp(secs(1), LONGEST_SERVICE_TIMEOUT);
     let (began, request, cloud) = (Instant::now(), event.to_string(), &deployed.cloud);
+    if held_for >= timeout {
+        cancel_at = cancel_at.into_iter().chain([began + timeout]).min();
+    }
+    cloud.state().begin_waiting(awaited, cloud.now());
     let faults = cloud.state().faults.clone();
     let duplicates = faults.iter().filter_map(|fault| match fault.0 {
-        Kind::DuplicateAfter(delay) => Some(delay),
+        Kind::DuplicateAfter(delay) => Some(held_for + delay),
         _ => None,
     });
-    let delays: Vec<_> = std::iter::once(Duration::ZERO).chain(duplicates).collect();
+    let delays: Vec<_> = std::iter::once(held_for).chain(duplicates).collect();
     delays.iter().for_each(|delay| deliveries.send(&request, *delay));
     let give_up = began + delays.into_iter().max().unwrap_or_default() + timeout + WIND_DOWN;
     while !is_quiet(deployed, deliveries, give_up) {
@@ -86,17 +105,17 @@ pub(crate) async fn run(
             }
             () = deliveries.step(deployed, cancel_at) => {
                 let is_due = cancel_at.take_if(|at| *at <= Instant::now()).is_some();
-                is_due && responses(deployed, &event["RequestId"]).is_empty()
+                is_due && cloud.state().stop_waiting(cloud.now())
             }
         };
         if is_cancelled {
-            // The next request is a later one, even on a paused clock.
-            deliveries.run_for(deployed, Duration::from_millis(1)).await;
+            deliveries.mark_late(&request);
             return None;
         }
     }
-    let outcome = outcome(deployed, deliveries, &event["RequestId"], began, timeout);
-    for key in ["StackId", "LogicalResourceId"] {
+    let url = event["ResponseURL"].as_str().unwrap_or_default();
+    let outcome = outcome(deployed, deliveries, url, began, timeout);
+    for key in ["StackId", "RequestId", "LogicalResourceId"] {
         assert_eq!(outcome.answer[key], event[key], "the response must echo {key}");
     }
     let echoes_id = outcome.answer["PhysicalResourceId"] == event["PhysicalResourceId"];
@@ -109,54 +128,67 @@ pub(crate) async fn resume(
     deliveries: &mut Deliveries,
     stored: &Value,
 ) -> Outcome {
-    let (began, input) = (Instant::now(), stored.to_string());
-    let Ok(wake_up) = WakeUp::parse(&input) else { panic!("this is no stored state") };
-    deployed.cloud.state().schedules.restore(&wake_up, &input);
+    let began = Instant::now();
+    let Some(url) = stored::restore(&deployed.cloud, stored) else {
+        panic!("this is no stored operation")
+    };
     while !is_quiet(deployed, deliveries, began + LONGEST_SERVICE_TIMEOUT + WIND_DOWN) {
         deliveries.step(deployed, None).await;
     }
-    outcome(deployed, deliveries, &stored["reply"]["request"], began, LONGEST_SERVICE_TIMEOUT)
+    outcome(deployed, deliveries, &url, began, LONGEST_SERVICE_TIMEOUT)
 }
 
-/// Runs until nothing is left, not even a note.
+/// Runs until nothing is left, not even a note or a late event.
 pub(crate) async fn settle(deployed: &Deployed, deliveries: &mut Deliveries) {
-    let give_up = Instant::now() + 2 * (LONGEST_SERVICE_TIMEOUT + WIND_DOWN);
-    while !is_quiet(deployed, deliveries, give_up) || deployed.cloud.state().schedules.will_tick() {
+    loop {
+        let give_up = Instant::now() + 2 * (LONGEST_SERVICE_TIMEOUT + WIND_DOWN);
+        while !is_quiet(deployed, deliveries, give_up) || deployed.will_tick() {
+            deliveries.step(deployed, None).await;
+        }
+        let Some(at) = deliveries.next_queued() else { break };
+        sleep_until(at).await;
         deliveries.step(deployed, None).await;
     }
+    check_storage(deployed);
 }
 
 /// Whether no operation is running, or will be woken.
 fn is_quiet(deployed: &Deployed, deliveries: &Deliveries, give_up: Instant) -> bool {
-    let (schedules, last_error) = (&deployed.cloud.state().schedules, &deliveries.last_error);
+    let (rules, last_error) = (&deployed.cloud.state().platform.rules, &deliveries.last_error);
     assert!(
         Instant::now() < give_up,
         "the function is still being woken long after ServiceTimeout. {last_error}"
     );
-    let is_quiet = deliveries.is_idle() && !schedules.has_operation();
-    assert!(!(is_quiet && schedules.has_abandoned_rule()), "a rule was left behind. {last_error}");
+    let is_quiet = deliveries.is_idle() && rules.operations().next().is_none();
+    assert!(!(is_quiet && rules.has_abandoned_rule()), "a rule was left behind. {last_error}");
     is_quiet
 }
 
-/// The uploads for one request. A cancelled one's may come during the next.
-fn responses(deployed: &Deployed, request_id: &Value) -> Vec<(Instant, String)> {
-    let mut responses = deployed.cloud.state().responses.clone();
-    responses.retain(|(_, body)| {
-        serde_json::from_str::<Value>(body).is_ok_and(|body| body["RequestId"] == *request_id)
-    });
-    responses
+/// Holds a function at rest to the rules of storage, and takes the snapshots of what it stored.
+fn check_storage(deployed: &Deployed) -> Vec<stored::Snapshot> {
+    let mut state = deployed.cloud.state();
+    let snapshots = std::mem::take(&mut state.snapshots);
+    if deployed.has_table {
+        snapshots.iter().for_each(|snapshot| snapshot.assert_only_pointers(&state.restored_urls));
+    }
+    if !state.was_table_refused {
+        stored::assert_table_is_clear(&state.platform);
+    }
+    snapshots
 }
 
 fn outcome(
     deployed: &Deployed,
     deliveries: &Deliveries,
-    request_id: &Value,
+    url: &str,
     began: Instant,
     timeout: Duration,
 ) -> Outcome {
-    let responses = responses(deployed, request_id);
-    let mut state = deployed.cloud.state();
-    let Some((at, body)) = responses.first() else {
+    let stored = Stored::of(url, &check_storage(deployed));
+    let state = deployed.cloud.state();
+    // A cancelled request's upload may come during the next.
+    let responses = Vec::from_iter(state.responses.iter().filter(|response| response.url == url));
+    let Some(Upload { at, body, .. }) = responses.first() else {
         panic!("no response was uploaded. {}", deliveries.last_error)
     };
     assert!(*at - began <= timeout, "the response came after ServiceTimeout");
@@ -167,15 +199,12 @@ fn outcome(
     );
     let status =
         |body: &str| serde_json::from_str::<Value>(body).unwrap_or_default()["Status"].take();
-    for (_, again) in &responses {
+    for Upload { body: again, .. } in &responses {
         assert!(status(again) == status(body), "the response {body} was followed by {again}");
     }
     let (answer, elapsed) = (serde_json::from_str::<Value>(body).unwrap_or_default(), *at - began);
     let id = answer["PhysicalResourceId"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
     assert!(id.is_some(), "the response has no PhysicalResourceId");
-    let inputs = std::mem::take(&mut state.schedules.inputs);
-    let stored = inputs.iter().filter_map(|input| serde_json::from_str::<Value>(input).ok());
-    let stored: Vec<_> = stored.filter(|input| input["reply"]["request"] == *request_id).collect();
     Outcome {
         succeeded: answer["Status"] == "SUCCESS",
         reason: answer["Reason"].as_str().unwrap_or_default().to_owned(),
@@ -185,13 +214,9 @@ fn outcome(
         answer,
         elapsed,
         invocations: deliveries.invocations,
-        largest_input: inputs.iter().map(String::len).max().unwrap_or_default(),
-        largest_context: stored
-            .iter()
-            .map(|input| input["journal"].to_string().len())
-            .max()
-            .unwrap_or_default(),
-        stored,
+        largest_input: stored.largest_input,
+        largest_context: stored.largest_journal,
+        stored: stored.states,
         ..Outcome::default()
     }
 }

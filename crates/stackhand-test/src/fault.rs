@@ -8,7 +8,8 @@ use crate::Call;
 ///
 /// An `operation` is named as `"CreateService"` or `"ecs:CreateService"`. The response upload is
 /// `"cloudformation:PutResponse"`. A REST request is named as `"POST /hooks"`, where `*` stands for
-/// one segment of the path.
+/// one segment of the path. The framework's own calls meet faults too: those of a `Custom::` resource
+/// include `GetItem` and `PutItem` on its table.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
@@ -24,7 +25,7 @@ use crate::Call;
 ///     Fault::lose_answer("PutTargets"),
 ///     Fault::hang("PutRule").times(1),
 ///     Fault::fail("DeleteRule", 500, "InternalFailure").times(3),
-///     Fault::stale("ListTargetsByRule", secs(10)).after(1),
+///     Fault::fail("PutItem", 500, "InternalServerError").after(1).times(2),
 ///     Fault::duplicate_after(secs(20)),
 ///     Fault::response_errors(2),
 /// ];

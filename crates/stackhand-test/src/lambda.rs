@@ -15,7 +15,7 @@ use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
 use crate::cloud::{Cloud, FUNCTION_KEY, KILL};
-use crate::scripted::{PausedClock, REGION, credentials};
+use crate::scripted::{REGION, credentials};
 
 pub(crate) const FUNCTION_ARN: &str = "arn:aws:lambda:us-east-1:123456789012:function:handler";
 
@@ -30,7 +30,7 @@ pub(crate) enum Ended {
 
 /// The function's configuration: the test's services, behind `cloud`.
 pub(crate) fn function_config(aws: &SdkConfig, cloud: &Cloud) -> SdkConfig {
-    let (services, cloud) = (aws.http_client(), cloud.clone());
+    let (services, clock, cloud) = (aws.http_client(), cloud.clock.clone(), cloud.clone());
     let http = http_client_fn(move |settings, components| {
         cloud.in_front_of(
             services.as_ref().map(|client| client.http_connector(settings, components)),
@@ -41,10 +41,7 @@ pub(crate) fn function_config(aws: &SdkConfig, cloud: &Cloud) -> SdkConfig {
     if aws.region().is_none() {
         config.set_region(Region::from_static(REGION));
     }
-    if aws.time_source().is_none() {
-        config = config.time_source(PausedClock::start());
-    }
-    config.build()
+    config.time_source(clock).build()
 }
 
 pub(crate) async fn invoke(

@@ -1,9 +1,9 @@
 //! Tests a [`stackhand::Resource`] as CloudFormation would use it: real wire JSON, either protocol,
 //! the real Lambda code and AWS SDK, and a paused clock on which an hour passes at once.
 //!
-//! A [`Stack`] plays CloudFormation, Lambda, EventBridge and the response URL. Every other request
-//! goes to the HTTP client of the `SdkConfig` that you give it, such as `stackhand-sim`'s or
-//! [`scripted_aws`]'s.
+//! A [`Stack`] plays CloudFormation, Lambda, the wake-ups, the table and the response URL. Every
+//! other request goes to the HTTP client of the `SdkConfig` that you give it, such as
+//! `stackhand-sim`'s or [`scripted_aws`]'s.
 //!
 //! ```
 //! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
@@ -34,10 +34,13 @@ mod fault;
 mod hook;
 mod lambda;
 mod outcome;
+#[doc(hidden)]
+pub mod platform;
 mod protocol;
 mod registry;
 mod scripted;
 mod stack;
+mod stored;
 
 pub use checks::{Checks, check_cancellations, check_contract, check_crashes};
 pub use fault::Fault;

@@ -138,8 +138,8 @@ impl Outcome {
     }
 
     /// Each state from which the operation could have been resumed: a registry request with its
-    /// callback context and without credentials, or a wake-up input. Keep some as fixtures for
-    /// [`Stack::resume`](crate::Stack::resume).
+    /// callback context and without credentials, or a wake-up input with the table's `rows`. Keep some
+    /// as fixtures for [`Stack::resume`](crate::Stack::resume).
     pub fn stored(&self) -> &[Value] {
         &self.stored
     }
@@ -149,7 +149,8 @@ impl Outcome {
         self.largest_context
     }
 
-    /// The characters of the largest wake-up input, of which a rule takes 8,192.
+    /// The characters of the largest wake-up input. Without a table it holds the whole request, and a
+    /// rule takes 8,192.
     pub fn largest_input(&self) -> usize {
         self.largest_input
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use stackhand::host::partition_of;
 use stackhand::secs;
+use stackhand_test::platform::TABLE;
 
 use super::environment::Environment;
 use super::process::Process;
@@ -62,6 +63,7 @@ impl<'a, 'b> Function<'a, 'b> {
             ("AWS_LAMBDA_FUNCTION_VERSION", "$LATEST"),
             ("AWS_LAMBDA_FUNCTION_MEMORY_SIZE", "128"),
             ("STACKHAND_WAKE_UP_ENDPOINT", &server.wake_up_endpoint()),
+            ("STACKHAND_TABLE", TABLE),
         ]);
         // With it, wake-ups would go to the real EventBridge Scheduler.
         command.env_remove("STACKHAND_SCHEDULER_ROLE_ARN");

@@ -1,5 +1,5 @@
 //! `stackhand invoke`: one operation of a built handler, with this process as Lambda,
-//! CloudFormation and the wake-ups.
+//! CloudFormation, the wake-ups and the table.
 
 mod args;
 mod environment;
@@ -9,7 +9,6 @@ mod operation;
 mod process;
 mod report;
 mod request;
-mod rules;
 mod saved;
 mod server;
 

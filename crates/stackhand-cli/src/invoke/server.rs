@@ -1,4 +1,4 @@
-//! The loopback server: Lambda's runtime API, the response URL and the wake-up rules.
+//! The loopback server: Lambda's runtime API, the response URL and the services that the framework uses.
 
 use std::io::Read;
 use std::sync::mpsc::SyncSender;
@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use stackhand_test::platform::{Platform, parse_request};
 use tiny_http::{Header, Method, Request, Response};
 
 use super::random_token;
-use super::rules::Rules;
 use crate::Refusal;
 
 /// Lambda's limit on a response.
@@ -29,7 +29,8 @@ pub(super) enum Message {
 pub(super) struct Server {
     /// Its path is a secret: an event may hold credentials, and other users can reach loopback.
     base: String,
-    rules: Arc<Mutex<Rules>>,
+    /// It knows no stack, since a saved event's may be real: lacking its events, a handler removes nothing.
+    platform: Arc<Mutex<Platform>>,
 }
 
 impl Server {
@@ -39,8 +40,8 @@ impl Server {
             .map_err(|error| format!("cannot listen on 127.0.0.1: {error}"))?;
         let prefix = format!("/{}", random_token());
         let base = format!("http://{}{prefix}", http.server_addr());
-        let rules = Arc::<Mutex<Rules>>::default();
-        let served = rules.clone();
+        let platform = Arc::<Mutex<Platform>>::default();
+        let served = platform.clone();
         thread::Builder::new().spawn(move || {
             for request in http.incoming_requests() {
                 if let Some(message) = serve(request, &prefix, &served) {
@@ -48,7 +49,7 @@ impl Server {
                 }
             }
         })?;
-        Ok(Self { base, rules })
+        Ok(Self { base, platform })
     }
 
     pub(super) fn runtime_api(&self) -> &str {
@@ -60,11 +61,12 @@ impl Server {
     }
 
     pub(super) fn wake_up_endpoint(&self) -> String {
-        format!("{}/rules", self.base)
+        format!("{}/platform", self.base)
     }
 
     pub(super) fn wake_ups(&self) -> Vec<String> {
-        self.rules.lock().unwrap_or_else(PoisonError::into_inner).wake_ups()
+        let platform = self.platform.lock().unwrap_or_else(PoisonError::into_inner);
+        platform.rules.operations().map(str::to_owned).collect()
     }
 }
 
@@ -83,7 +85,7 @@ impl Poll {
     }
 }
 
-fn serve(mut request: Request, prefix: &str, rules: &Mutex<Rules>) -> Option<Message> {
+fn serve(mut request: Request, prefix: &str, platform: &Mutex<Platform>) -> Option<Message> {
     let Some(path) = request.url().strip_prefix(prefix).map(str::to_owned) else {
         respond(request, 404, "{}", &[]);
         return None;
@@ -92,28 +94,32 @@ fn serve(mut request: Request, prefix: &str, rules: &Mutex<Rules>) -> Option<Mes
     request.as_reader().take(MOST_BODY_BYTES).read_to_end(&mut bytes).ok()?;
     let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
     let path: Vec<&str> = path.trim_matches('/').split('/').collect();
-    let (status, reply, message) = match (request.method(), &path[..]) {
+    let (status, message) = match (request.method(), &path[..]) {
         (Method::Get, [_, "runtime", "invocation", "next"]) => {
             return Some(Message::Ready(Poll(Box::new(request))));
         }
         (Method::Post, [_, "runtime", "invocation", _, "response"]) => {
-            (202, json!({}), Some(Message::Returned(body)))
+            (202, Some(Message::Returned(body)))
         }
-        (Method::Post, [_, "runtime", .., "error"]) => (202, json!({}), Some(Message::Error(body))),
-        (Method::Put, ["answer"]) => (200, json!({}), Some(Message::Answer(body))),
-        (Method::Post, ["rules"]) => {
-            let target = request.headers().iter().find(|header| header.field.equiv("x-amz-target"));
-            let operation = target.and_then(|header| header.value.as_str().rsplit('.').next());
-            let mut rules = rules.lock().unwrap_or_else(PoisonError::into_inner);
-            match rules.serve(operation.unwrap_or_default(), &body) {
-                Ok(reply) => (200, reply, None),
-                Err((code, message)) => (400, json!({"__type": code, "message": message}), None),
-            }
+        (Method::Post, [_, "runtime", .., "error"]) => (202, Some(Message::Error(body))),
+        (Method::Put, ["answer"]) => (200, Some(Message::Answer(body))),
+        (Method::Post, ["platform"]) => {
+            serve_platform(request, &parse_request(&String::from_utf8_lossy(&bytes)), platform);
+            return None;
         }
-        _ => (404, json!({}), None),
+        _ => (404, None),
     };
-    respond(request, status, &reply.to_string(), &[]);
+    respond(request, status, "{}", &[]);
     message
+}
+
+fn serve_platform(request: Request, fields: &Value, platform: &Mutex<Platform>) {
+    let target = request.headers().iter().find(|header| header.field.equiv("x-amz-target"));
+    let operation = target.and_then(|header| header.value.as_str().rsplit('.').next());
+    let operation = operation.or(fields["Action"].as_str()).unwrap_or_default();
+    let mut platform = platform.lock().unwrap_or_else(PoisonError::into_inner);
+    let response = platform.serve(operation, fields, SystemTime::now());
+    respond(request, response.status, &response.body, &[]);
 }
 
 fn respond(request: Request, status: u16, body: &str, headers: &[(&str, &str)]) {

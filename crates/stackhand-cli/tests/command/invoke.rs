@@ -123,6 +123,20 @@ fn a_long_wait_goes_on_at_a_wake_up() {
 }
 
 #[test]
+fn the_users_table_is_never_used_and_large_properties_need_no_set_up() {
+    // Hashes do not compress into a rule.
+    let hash = |number: u64| format!("{:x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mode: String = (1..3000).map(hash).collect();
+    for table in ["production", "none"] {
+        let ((url, requests), folder) = (mock(), Folder::new(json!({"Mode": mode}).to_string()));
+        let mut command = folder.command(CREATE);
+        command.envs(KEYS).env("AWS_ENDPOINT_URL", &url).env("STACKHAND_TABLE", table);
+        shows(&run(&mut command), 0, &["SUCCESS"]);
+        assert_eq!(requests.try_iter().count(), 0);
+    }
+}
+
+#[test]
 fn only_the_handlers_own_eventbridge_call_goes_to_the_configured_endpoint() {
     for variable in ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_EVENTBRIDGE"] {
         let ((url, requests), folder) = (mock(), Folder::new("Mode: call"));

@@ -45,7 +45,7 @@ fn the_demo_tells_its_whole_story_the_same_way_each_time() {
     let story = [
         "simulation",
         "CREATE_COMPLETE",
-        "of 8,192",
+        "context ",
         "UPDATE_FAILED",
         "code 1",
         "UPDATE_ROLLBACK_COMPLETE\n",
@@ -73,10 +73,7 @@ fn a_closed_pipe_is_no_error() {
 fn a_healthy_stack_exits_0_and_owns_up_to_what_it_skipped() {
     let ran = simulate(TEMPLATE, &[]);
     assert_eq!(ran.exit, 0, "{ran:#?}");
-    assert_in_order(
-        &ran.stdout,
-        &["CREATE_COMPLETE", "Room left", "not simulated: Task.", "create succeeded"],
-    );
+    assert_in_order(&ran.stdout, &["CREATE_COMPLETE", "not simulated: Task.", "create succeeded"]);
 }
 
 #[test]
@@ -148,12 +145,11 @@ fn the_example_templates_rehearse_cleanly() {
 }
 
 #[test]
-fn no_room_is_claimed_for_properties_that_were_refused() {
+fn an_update_with_refused_properties_is_rolled_back() {
     let next = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&next, format!("{TEMPLATE}      Unheard: of")).unwrap();
     let ran = simulate(TEMPLATE, &["--update-to", next.path().to_str().unwrap()]);
-    assert_in_order(&ran.stdout, &["of 8,192", "UPDATE_FAILED", "UPDATE_ROLLBACK_COMPLETE"]);
-    assert!(!ran.stdout.contains("Room left"), "{}", ran.stdout);
+    assert_in_order(&ran.stdout, &["CREATE_COMPLETE", "UPDATE_FAILED", "UPDATE_ROLLBACK_COMPLETE"]);
 }
 
 #[test]

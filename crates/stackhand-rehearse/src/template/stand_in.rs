@@ -1,5 +1,5 @@
 //! Placeholders for what only AWS knows. They have the length and randomness of the real thing,
-//! since both decide how much room an event takes.
+//! since both decide how large a context is.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

@@ -1,6 +1,6 @@
 //! Creating a stack, and rolling that back.
 
-use stackhand_rehearse::{Scenario, WAKE_UP_LIMIT};
+use stackhand_rehearse::Scenario;
 
 use crate::{SHOP, failure, on_both_protocols, rehearsal, scenario, story};
 
@@ -104,25 +104,7 @@ fn a_scenario_that_could_not_happen_is_noted() {
 }
 
 #[test]
-fn only_a_custom_resource_has_a_wake_up_and_larger_properties_leave_less_room() {
-    let room = |template: &str| {
-        let report = rehearsal(template).run().unwrap();
-        let answer =
-            report.operations[0].events.iter().rfind(|event| event.logical_id == "Web").unwrap();
-        assert_eq!(answer.room_bytes, answer.wake_up_bytes.map(|bytes| WAKE_UP_LIMIT - bytes));
-        answer.room_bytes
-    };
-    let [custom, registry] = on_both_protocols(SHOP);
-    let tagged = custom.replace(
-        "DesiredCount: 2",
-        &format!("DesiredCount: 2\n      Tags: [{{Key: a, Value: {}}}]", "x".repeat(200)),
-    );
-    assert!(room(&custom).unwrap() >= room(&tagged).unwrap() + 200);
-    assert_eq!(room(&registry), None);
-}
-
-#[test]
-fn properties_too_large_for_a_wake_up_fail_the_stack() {
+fn properties_too_large_for_a_rule_need_no_set_up() {
     let mut random = fastrand::Rng::with_seed(1);
     let tag = |key| {
         format!(
@@ -133,7 +115,5 @@ fn properties_too_large_for_a_wake_up_fail_the_stack() {
     let tags = format!("Tags: [{}]", (0..45).map(tag).collect::<String>());
     let [template, _] = on_both_protocols(&SHOP.replace("DesiredCount: 2", &tags));
     let report = rehearsal(&template).run().unwrap();
-    let reason = failure(&report.operations[0]).reason.as_ref().unwrap();
-    assert!(reason.replace(',', "").contains("8192"), "{reason}");
-    assert_eq!(report.operations[0].status, "ROLLBACK_COMPLETE");
+    assert_eq!(report.operations[0].status, "CREATE_COMPLETE");
 }

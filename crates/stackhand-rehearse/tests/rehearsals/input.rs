@@ -94,7 +94,7 @@ fn native_types_run_only_on_request() {
     let complete = report.operations[0]
         .events
         .iter()
-        .filter(|event| event.status == "CREATE_COMPLETE" && event.room_bytes.is_some());
+        .filter(|event| event.status == "CREATE_COMPLETE" && event.context_bytes.is_some());
     assert_eq!(
         complete.map(|event| event.logical_id.as_str()).collect::<Vec<_>>(),
         ["Main", "Web"]

@@ -1,15 +1,16 @@
 //! Cancels each operation of a lifecycle at each of its calls, and checks what its rollback leaves.
 
 use std::fmt::Debug;
-use std::ops::Range;
 use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
 use aws_types::SdkConfig;
 use futures_util::FutureExt;
 use serde_json::Value;
 use stackhand::host::panic_text;
-use stackhand::{Resource, mins};
+use stackhand::{Resource, mins, secs};
 
+use super::duplicates::HOURS;
 use super::points::telling_calls;
 use crate::fault::Effect;
 use crate::{Checks, Fault, Outcome, Protocol, Stack};
@@ -20,6 +21,8 @@ enum Sequel {
     Overlap,
     Crash,
     Hour,
+    /// Lambda held the request, and delivers it only after the rollback.
+    Overtaken,
 }
 
 /// One operation, and what the stack did before it.
@@ -35,8 +38,9 @@ struct Case<'a> {
 ///
 /// The lifecycle creates with the first of `versions` and updates to each of the others. Each of those
 /// operations is cancelled at each of its calls, and then undone as CloudFormation does it: at once,
-/// at once after the process has died there, and an hour later. The state must be as it was before
-/// the operation. So must it when the create meets a resource that the same stack has retained.
+/// at once after the process has died there, an hour later, and before Lambda has delivered it. The
+/// state must be as it was before the operation, also when every request has come again. So must it
+/// when the create meets a resource that the same stack has retained.
 ///
 /// `world` is as for [`check_crashes`](crate::check_crashes). To pass, a resource needs
 /// [`Resource::find_stamped`]. Registry types are not tried, since CloudFormation knows their ids.
@@ -110,29 +114,31 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 );
             }
             let calls = stack.cloud.state().calls.clone();
-            let position =
-                |name| (first_call..calls.len()).find(|at| calls[*at].operation() == name);
-            // Before the first write, nothing records that the request has come.
-            let recorded: Range<usize> = position("PutTargets").unwrap_or(usize::MAX)
-                ..position("PutResponse").map_or(0, |index| index + 1);
-            let points = telling_calls(&calls, first_call..recorded.end);
-            let overlaps = points.iter().map(|index| (*index, Sequel::Overlap));
-            let crashes = points.iter().filter(|index| recorded.contains(index));
-            let crashes = crashes.map(|index| (*index, Sequel::Crash));
+            let answer =
+                (first_call..calls.len()).find(|at| calls[*at].operation() == "PutResponse");
+            let points = telling_calls(&calls, first_call..answer.map_or(0, |index| index + 1));
+            let sequels = [Sequel::Overlap, Sequel::Crash].into_iter();
+            let at_points = sequels.flat_map(|sequel| points.iter().map(move |at| (*at, sequel)));
             // Left alone for an hour, the operation ends in the same way wherever it was cancelled.
-            for (index, sequel) in overlaps.chain(crashes).chain([(first_call, Sequel::Hour)]) {
-                let (stack, look) = start().await;
-                let undone =
-                    AssertUnwindSafe(case.cancel(stack, index, sequel)).catch_unwind().await;
-                let (name, call, sequel) = (case.name, calls[index].name(), sequel.words());
+            let once = [(first_call, Sequel::Hour), (first_call, Sequel::Overtaken)];
+            // Without wake-ups nothing remembers a request that died or was held.
+            let applies = |it| R::WAKE_UPS || matches!(it, Sequel::Overlap | Sequel::Hour);
+            for (index, sequel) in at_points.chain(once).filter(|(_, it)| applies(*it)) {
+                let (mut stack, look) = start().await;
+                let (name, call, words) = (case.name, calls[index].name(), sequel.words());
                 let place =
-                    format!("with the {name} cancelled at call {index} ({call}) and {sequel}");
-                undone.unwrap_or_else(|panic| panic!("{place}: {}", panic_text(&*panic)));
-                let after = look();
-                assert!(
-                    after == before,
-                    "{place}, the rollback left {after:?}, and not {before:?}"
-                );
+                    format!("with the {name} cancelled at call {index} ({call}) and {words}");
+                let rerun = async {
+                    case.cancel(&mut stack, index, sequel).await;
+                    let after = look();
+                    assert!(after == before, "the rollback left {after:?}, and not {before:?}");
+                    if R::WAKE_UPS {
+                        let pause = if sequel == Sequel::Overlap { Duration::ZERO } else { HOURS };
+                        stack.assert_repeats_change_nothing(pause, &look).await;
+                    }
+                };
+                let rerun = AssertUnwindSafe(rerun).catch_unwind().await;
+                rerun.unwrap_or_else(|panic| panic!("{place}: {}", panic_text(&*panic)));
             }
         }
     }
@@ -144,6 +150,7 @@ impl Sequel {
             Self::Overlap => "undone at once",
             Self::Crash => "undone after a crash there",
             Self::Hour => "undone an hour later",
+            Self::Overtaken => "undone before Lambda delivered it",
         }
     }
 }
@@ -168,12 +175,16 @@ impl Case<'_> {
         }
     }
 
-    async fn cancel(&self, mut stack: Stack, index: usize, sequel: Sequel) {
+    async fn cancel(&self, stack: &mut Stack, index: usize, sequel: Sequel) {
         if sequel == Sequel::Crash {
-            stack = stack.fault(Fault::at(index, Effect::Crash));
+            stack.cloud.state().faults.push(Fault::at(index, Effect::Crash));
         }
-        stack.cloud.state().cancel_at_call = Some(index);
-        let cancelled = self.run(&mut stack).await;
+        if sequel == Sequel::Overtaken {
+            stack.hold_for(mins(10)).cancel_after(secs(1));
+        } else {
+            stack.cloud.state().cancel_at_call = Some(index);
+        }
+        let cancelled = self.run(stack).await;
         assert!(
             cancelled.was_cancelled(),
             "the operation took other calls, and ended as {cancelled}"

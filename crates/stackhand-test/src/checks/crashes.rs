@@ -2,16 +2,18 @@
 
 use std::fmt::Debug;
 use std::panic::AssertUnwindSafe;
+use std::time::Duration;
 
 use aws_types::SdkConfig;
 use futures_util::FutureExt;
 use serde_json::Value;
-use stackhand::Resource;
 use stackhand::host::{MARKER, panic_text};
+use stackhand::{Resource, secs};
 
+use super::duplicates::HOURS;
 use super::points::telling_calls;
 use crate::fault::Effect;
-use crate::{Call, Checks, Fault, Outcome, Stack};
+use crate::{Call, Checks, Fault, Outcome, Protocol, Stack};
 
 const FAULTS: [(Effect, &str); 3] = [
     (Effect::Crash, "a crash after"),
@@ -19,12 +21,27 @@ const FAULTS: [(Effect, &str); 3] = [
     (Effect::Duplicate, "a duplicate event during"),
 ];
 
+/// What a run does besides its operations.
+#[derive(Clone, Copy, PartialEq)]
+enum Run {
+    /// Nothing, and it ends with the operation that makes this call.
+    UpTo(usize),
+    /// Every earlier request comes again, this long into each operation.
+    RepeatsDuring(Duration),
+    /// Every request so far comes again after each operation, at once and hours later.
+    RepeatsAfter,
+}
+
+const LATE_DUPLICATES: [Run; 3] =
+    [Run::RepeatsDuring(Duration::ZERO), Run::RepeatsDuring(secs(3)), Run::RepeatsAfter];
+
 /// Checks that no crash, lost answer or duplicate event changes how a lifecycle ends, on both protocols.
 ///
 /// The lifecycle creates with the first of `versions`, updates to each of the others, and deletes. An
 /// update that fails is rolled back. It runs once undisturbed, and then again for each fault at each
 /// call, the framework's own calls included. Of a call that is repeated unchanged, as polls are, the
-/// first and the last are tried.
+/// first and the last are tried. Each earlier `Custom::` request is also delivered again during and
+/// after every later operation, and hours later, which must change nothing.
 ///
 /// `world` makes fresh scripted services for each run. It returns their configuration, and a closure
 /// that sums up their state: what exists and in which version, but not how many calls it took.
@@ -75,29 +92,37 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 (self.stack(protocol, &aws), look)
             };
             let (mut stack, look) = start();
-            let expected = lifecycle(&mut stack, look, versions, usize::MAX).await;
+            let expected = lifecycle(&mut stack, look, versions, Run::UpTo(usize::MAX)).await;
             let created = &expected[0].outcome;
             assert!(
                 created.succeeded() == self.create_succeeds,
                 "{protocol:?}: the undisturbed create ended as {created}"
             );
             let calls = stack.cloud.state().calls.clone();
+            let rerun = async |fault: Option<Fault>, run, words: String| {
+                let (stack, look) = start();
+                let mut stack = fault.into_iter().fold(stack, Stack::fault);
+                let stages = AssertUnwindSafe(lifecycle(&mut stack, look, versions, run))
+                    .catch_unwind()
+                    .await;
+                let stages =
+                    stages.unwrap_or_else(|panic| panic!("{words}: {}", panic_text(&*panic)));
+                // The hours that pass in that run may change how its later operations end.
+                if run != Run::RepeatsAfter {
+                    stages.iter().zip(&expected).for_each(|(got, it)| got.must_match(it, &words));
+                }
+            };
             for index in points(&calls, &expected) {
                 for (effect, words) in FAULTS {
-                    let fault = format!(
-                        "{protocol:?}: with {words} call {index} ({})",
-                        calls[index].name()
-                    );
-                    let (stack, look) = start();
-                    let mut stack = stack.fault(Fault::at(index, effect));
-                    let rerun = AssertUnwindSafe(lifecycle(&mut stack, look, versions, index))
-                        .catch_unwind()
-                        .await;
-                    let rerun =
-                        rerun.unwrap_or_else(|panic| panic!("{fault}: {}", panic_text(&*panic)));
-                    for (got, expected) in rerun.iter().zip(&expected) {
-                        got.must_match(expected, &fault);
-                    }
+                    let call = calls[index].name();
+                    let words = format!("{protocol:?}: with {words} call {index} ({call})");
+                    rerun(Some(Fault::at(index, effect)), Run::UpTo(index), words).await;
+                }
+            }
+            // Without wake-ups nothing remembers a request.
+            if protocol == Protocol::Custom && R::WAKE_UPS {
+                for run in LATE_DUPLICATES {
+                    rerun(None, run, format!("{protocol:?}: with late duplicates")).await;
                 }
             }
         }
@@ -142,34 +167,47 @@ fn is_real(id: Option<&str>) -> bool {
     id.is_some_and(|id| !id.starts_with(MARKER))
 }
 
-/// Runs up to the end of the operation that makes call number `last_call`.
-async fn lifecycle<State>(
+async fn lifecycle<State: PartialEq + Debug>(
     stack: &mut Stack,
     look: impl Fn() -> State,
     versions: &[Value],
-    last_call: usize,
+    run: Run,
 ) -> Vec<Stage<State>> {
     let mut stages = Vec::new();
-    let mut note = |name, outcome, stack: &Stack| {
+    // Follows each operation, and says whether another is to come.
+    let mut note = async |name, outcome, stack: &mut Stack| {
         let calls = stack.cloud.state().calls.len();
         stages.push(Stage { name, outcome, state: look(), calls });
-        calls <= last_call
+        match run {
+            Run::UpTo(last_call) => return calls <= last_call,
+            Run::RepeatsDuring(delay) => stack.redeliver_all(delay),
+            Run::RepeatsAfter => {
+                stack.assert_repeats_change_nothing(Duration::ZERO, &look).await;
+                stack.assert_repeats_change_nothing(HOURS, &look).await;
+            }
+        }
+        true
     };
     let created = stack.create(versions[0].clone()).await;
     let updates = if created.succeeded() { &versions[1..] } else { &[] };
-    let mut go_on = note("create", created, stack);
+    let mut go_on = note("create", created, stack).await;
     for version in updates {
         if go_on {
             let updated = stack.update(version.clone()).await;
             let failed = !updated.succeeded();
-            go_on = note("update", updated, stack);
+            go_on = note("update", updated, stack).await;
             if go_on && failed {
-                go_on = note("rollback", stack.roll_back().await, stack);
+                go_on = note("rollback", stack.roll_back().await, stack).await;
             }
         }
     }
     if go_on {
-        note("delete", stack.delete().await, stack);
+        note("delete", stack.delete().await, stack).await;
+    }
+    if matches!(run, Run::RepeatsDuring(_)) {
+        stack.settle().await;
+        let answers = stack.cloud.state().responses.len();
+        assert!(answers == stack.sent.len(), "a request that was over was answered again");
     }
     stages
 }

@@ -3,6 +3,7 @@
 mod cancellations;
 mod contract;
 mod crashes;
+mod duplicates;
 mod points;
 mod settings;
 

@@ -97,7 +97,7 @@ impl HookStack {
         make: impl Fn(&SdkConfig) -> H + Send + Sync + 'static,
         aws: &SdkConfig,
     ) -> Self {
-        let (cloud, bucket) = (Cloud::default(), Bucket::default());
+        let (cloud, bucket) = (Cloud::new(aws), Bucket::default());
         let config = lambda::function_config(&bucket.beside(aws), &cloud);
         Self {
             protocol,
@@ -181,7 +181,7 @@ impl HookStack {
     pub async fn invoke(&mut self, event: &str) -> Value {
         let answer = self.deliver(event).await.unwrap_or_default();
         let uploaded = self.cloud.state().responses.pop();
-        uploaded.and_then(|(_, body)| serde_json::from_str(&body).ok()).unwrap_or(answer)
+        uploaded.and_then(|it| serde_json::from_str(&it.body).ok()).unwrap_or(answer)
     }
 
     fn arn(&self, kind: &str) -> String {

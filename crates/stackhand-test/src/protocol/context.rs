@@ -53,6 +53,10 @@ impl Context {
         format!("arn:{partition}:cloudformation:{region}:{ACCOUNT}:stack/{name}/{uuid}")
     }
 
+    pub(crate) fn custom_type(&self) -> &str {
+        self.resource_type.as_deref().unwrap_or("Custom::Resource")
+    }
+
     pub(crate) fn system_tags(&self) -> Value {
         json!({
             "aws:cloudformation:stack-name": self.name,

@@ -1,11 +1,15 @@
 //! One request, from its sending to its outcome.
 
 use std::sync::PoisonError;
+use std::time::{Duration, UNIX_EPOCH};
 
-use tokio::time::Instant;
+use stackhand::secs;
+use tokio::time::{Instant, sleep};
 
 use super::Stack;
+use crate::cloud::Awaited;
 use crate::delivery::{Deliveries, Deployed};
+use crate::platform::{StackEvent, TABLE};
 use crate::protocol::context::{Action, Known};
 use crate::protocol::stringified;
 use crate::{Outcome, Protocol, custom, registry};
@@ -18,34 +22,52 @@ impl Stack {
         previous: Option<&Known>,
     ) -> Outcome {
         self.context.requests += 1;
+        let is_custom = self.context.protocol == Protocol::Custom
+            && !matches!(action, Action::Read | Action::List);
+        if is_custom {
+            self.reach_new_second().await;
+        }
         let start = self.begin();
         let can_cancel = matches!(action, Action::Create | Action::Update);
         let cancel_at = self.cancel_after.take_if(|_| can_cancel).map(|delay| start.0 + delay);
-        let outcome = if self.context.protocol == Protocol::Registry
-            || matches!(action, Action::Read | Action::List)
-        {
-            let request = registry::request(&self.context, action, resource, previous);
-            Box::pin(registry::run(&self.context, &self.deployed(), request, cancel_at)).await
-        } else {
-            let (request, deployed) =
-                (custom::request(&self.context, action, resource, previous), self.deployed());
-            let answered =
-                Box::pin(custom::run(&deployed, self.deliveries(), &request, cancel_at)).await;
+        let outcome = if is_custom {
+            let request =
+                custom::request(&self.context, action, resource, previous, self.cloud.now());
+            self.sent.push(request.to_string());
             let made_up =
                 || format!("{}-{}-1GZ3K9QX7TPLM", self.context.name, self.context.logical_id);
-            answered.unwrap_or_else(|| Outcome {
+            let id = resource.id.clone().unwrap_or_else(made_up);
+            let awaited = Awaited { request, id_if_cancelled: id.clone() };
+            let (deployed, held_for) = (self.deployed(), std::mem::take(&mut self.held_for));
+            let running = custom::run(&deployed, self.deliveries(), awaited, held_for, cancel_at);
+            Box::pin(running).await.unwrap_or_else(|| Outcome {
                 cancelled: true,
-                id: Some(resource.id.clone().unwrap_or_else(made_up)),
+                id: Some(id),
                 elapsed: start.0.elapsed(),
                 ..Outcome::default()
             })
+        } else {
+            let request = registry::request(&self.context, action, resource, previous);
+            Box::pin(registry::run(&self.context, &self.deployed(), request, cancel_at)).await
         };
         self.end(start, outcome)
     }
 
+    /// A request's time counts whole seconds, and must be later than the last one's. Running
+    /// invocations stand still meanwhile, so that the new request meets them where they were.
+    async fn reach_new_second(&mut self) {
+        let now = || self.cloud.now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let early_by = self.next_request_at.saturating_sub(now());
+        if early_by > Duration::ZERO {
+            sleep(early_by).await;
+        }
+        self.next_request_at = secs(now().as_secs() + 1);
+    }
+
     pub(super) fn deployed(&self) -> Deployed {
         let (function, cloud) = (self.function.clone(), self.cloud.clone());
-        Deployed { function, cloud, timeout: self.function_timeout }
+        let has_table = self.settings.table.as_deref() == Some(TABLE);
+        Deployed { function, cloud, timeout: self.function_timeout, has_table }
     }
 
     pub(super) fn deliveries(&mut self) -> &mut Deliveries {
@@ -59,8 +81,16 @@ impl Stack {
         );
         self.deliveries().invocations = 0;
         let mut state = self.cloud.state();
-        state.responses.clear();
-        state.schedules.inputs.clear();
+        if let Some((physical_id, time)) = self.imported.take() {
+            let event = StackEvent {
+                logical_id: self.context.logical_id.clone(),
+                resource_type: self.context.custom_type().to_owned(),
+                physical_id,
+                status: "CREATE_COMPLETE".to_owned(),
+                time,
+            };
+            state.platform.events.record(&self.context.stack_id(), event);
+        }
         (Instant::now(), state.calls.len())
     }
 

@@ -3,10 +3,12 @@
 mod exchange;
 mod operations;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_types::SdkConfig;
 use serde_json::Value;
@@ -16,6 +18,7 @@ use stackhand_lambda::host::{Function, Settings};
 
 use crate::cloud::Cloud;
 use crate::delivery::Deliveries;
+use crate::platform::TABLE;
 pub(crate) use crate::protocol::context::ACCOUNT;
 use crate::protocol::context::{Context, Known};
 use crate::{Protocol, lambda};
@@ -31,7 +34,8 @@ type Build = Box<dyn Fn(Settings) -> Function + Send + Sync>;
 ///
 /// Operations panic when the function breaks a rule of the protocol: it answers late, twice or not at
 /// all, leaves a rule behind, runs into Lambda's timeout, signs with the wrong credentials, or lets
-/// credentials or the response URL into a log or a reason.
+/// credentials or the response URL into a log or a reason. With a table, they also panic if a rule's
+/// input has over 400 characters or the response URL, or if that URL or properties stay in the table.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
@@ -70,7 +74,16 @@ pub struct Stack {
     /// The lock is never taken. It only keeps the stack `Sync`.
     deliveries: Mutex<Deliveries>,
     cancel_after: Option<Duration>,
+    /// How long Lambda holds the next `Custom::` request.
+    held_for: Duration,
+    /// Every `Custom::` request so far.
+    pub(crate) sent: Vec<String>,
+    /// The earliest time for the next one, since the epoch.
+    next_request_at: Duration,
+    /// An id that the stack holds, and since when. Its event waits until the stack's names are final.
+    imported: Option<(String, SystemTime)>,
     build: Build,
+    settings: Settings,
     current: Known,
     /// What `current` was before the last update.
     before: Option<Known>,
@@ -103,11 +116,12 @@ impl Stack {
         aws: &SdkConfig,
         build: impl Fn(&SdkConfig, Settings) -> Function + Send + Sync + 'static,
     ) -> Self {
-        let cloud = Cloud::default();
+        let cloud = Cloud::new(aws);
         let config = lambda::function_config(aws, &cloud);
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         let build: Build = Box::new(move |settings| build(&config, settings));
-        let function = Arc::new(build(Settings::default()));
+        let settings = Settings { table: Some(TABLE.to_owned()), ..Settings::default() };
+        let function = Arc::new(build(settings.clone()));
         let context = Context {
             protocol,
             region,
@@ -128,7 +142,12 @@ impl Stack {
             function,
             deliveries: Mutex::default(),
             cancel_after: None,
+            held_for: Duration::ZERO,
+            sent: Vec::new(),
+            next_request_at: Duration::ZERO,
+            imported: None,
             build,
+            settings,
             current: Known::default(),
             before: None,
         }

@@ -8,8 +8,9 @@ use stackhand::{Code, Error, Result};
 
 use super::Stack;
 use crate::lambda::Ended;
+use crate::platform::Platform;
 use crate::protocol::context::{Action, Known};
-use crate::{Fault, Outcome, Protocol, custom, registry};
+use crate::{Fault, Outcome, Protocol, custom, registry, stored};
 
 impl Stack {
     /// Makes CloudFormation stop waiting for the next create or update after `delay`, as it does
@@ -40,13 +41,51 @@ impl Stack {
         self
     }
 
+    /// Makes Lambda hold the next `Custom::` request in its queue for `delay`. If it is
+    /// [cancelled](Self::cancel_after) or times out meanwhile, later requests overtake it.
+    pub fn hold_for(&mut self, delay: Duration) -> &mut Self {
+        self.held_for = delay;
+        self
+    }
+
+    /// Makes Lambda deliver an earlier `Custom::` request again after `delay`, during whichever
+    /// operation, [`wait`](Self::wait) or [`settle`](Self::settle) is running then. The stack's requests
+    /// count from 0, and the deletes of clean-ups are among them.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
+    /// use serde_json::json;
+    /// use stackhand::{mins, secs};
+    /// use stackhand_test::{Protocol, Stack};
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+    /// let (aws, notes) = note_service();
+    /// let mut stack = Stack::new(Protocol::Custom, Notes::new, &aws);
+    /// assert!(stack.hold_for(secs(30)).create(json!({"Name": "a"})).await.elapsed() > secs(30));
+    /// stack.delete().await.assert_succeeded();
+    /// stack.redeliver(0, mins(180)).settle().await;
+    /// assert!(notes.lock().unwrap().is_empty());
+    /// # }
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If the stack has not sent that many.
+    pub fn redeliver(&mut self, request: usize, delay: Duration) -> &mut Self {
+        let Some(event) = self.sent.get(request).cloned() else {
+            panic!("the stack has sent only {} Custom:: requests", self.sent.len())
+        };
+        self.deliveries().send_late(&event, delay);
+        self
+    }
+
     /// Lets time pass while a cancelled operation runs on. Under Tokio's `sleep` it would stand still.
     pub async fn wait(&mut self, duration: Duration) {
         let deployed = self.deployed();
         self.deliveries().run_for(&deployed, duration).await;
     }
 
-    /// Lets the function come to rest.
+    /// Lets the function come to rest, after every request that is still to be delivered.
     ///
     /// # Panics
     ///
@@ -126,15 +165,21 @@ impl Stack {
     }
 
     /// Undoes the last update as CloudFormation does: by updating back, or by deleting a replacement.
+    /// If updating back answers with another id, the clean-up then deletes the original.
     #[must_use = "it may have failed"]
     pub async fn roll_back(&mut self) -> Outcome {
         let Some(before) = self.before.take() else { panic!("there is no update to roll back") };
         let undone = std::mem::replace(&mut self.current, before.clone());
-        if undone.id == before.id {
-            self.run(Action::Update, &before, Some(&undone)).await
-        } else {
-            self.remove(&undone).await
+        if undone.id != before.id {
+            return self.remove(&undone).await;
         }
+        let outcome = self.run(Action::Update, &before, Some(&undone)).await;
+        if outcome.succeeded && outcome.id != before.id {
+            self.current.id.clone_from(&outcome.id);
+            // A failed clean-up does not fail the rollback.
+            self.remove(&undone).await;
+        }
+        outcome
     }
 
     /// Deletes the resource. A registry type that was never identified is not called.
@@ -174,23 +219,28 @@ impl Stack {
     /// Puts a stored wake-up back in its rule, beside the operations that follow.
     #[doc(hidden)]
     pub fn restore(&mut self, stored: &Value) {
-        let input = stored.to_string();
-        let Ok(wake_up) = stackhand::host::WakeUp::parse(&input) else {
-            panic!("this is no stored state")
-        };
-        self.cloud.state().schedules.restore(&wake_up, &input);
+        stored::restore(&self.cloud, stored);
+    }
+
+    /// A copy of the rules, the table and the stack's events as they are now.
+    #[doc(hidden)]
+    pub fn platform(&self) -> Platform {
+        self.cloud.state().platform.clone()
     }
 
     /// Delivers any text as one Lambda event, and returns the function's answer or error. For a
     /// `Custom::` request, it returns the response that this invocation uploaded.
     pub async fn invoke(&mut self, event: &str) -> Result<Value> {
         self.begin();
+        let earlier = self.cloud.state().responses.len();
+        let fields: Value = serde_json::from_str(event).unwrap_or_default();
+        if let Some(stack_id) = fields["StackId"].as_str() {
+            self.cloud.state().platform.events.add_stack(stack_id);
+        }
         match self.deployed().invoke(event).await {
             Ended::Returned(Value::Null) => {
-                let response = self.cloud.state().responses.pop();
-                Ok(response
-                    .and_then(|(_, body)| serde_json::from_str(&body).ok())
-                    .unwrap_or_default())
+                let response = self.cloud.state().responses[earlier..].last().cloned();
+                Ok(response.and_then(|it| serde_json::from_str(&it.body).ok()).unwrap_or_default())
             }
             Ended::Returned(answer) => Ok(answer),
             Ended::Failed(error) => Err(error),

@@ -9,6 +9,7 @@ use stackhand_lambda::host::Settings;
 
 use super::Stack;
 use crate::Fault;
+use crate::platform::{Quota, TABLE};
 use crate::protocol::context::{ACCOUNT, Known};
 
 impl Stack {
@@ -57,9 +58,39 @@ impl Stack {
     /// `scheduler` feature.
     #[must_use]
     pub fn scheduler(self) -> Self {
-        let scheduler_role = Some(format!("arn:aws:iam::{ACCOUNT}:role/wake-ups"));
-        let function = (self.build)(Settings { scheduler_role, ..Settings::default() });
-        Self { function: Arc::new(function), ..self }
+        let role = format!("arn:aws:iam::{ACCOUNT}:role/wake-ups");
+        self.redeploy(|settings| settings.scheduler_role = Some(role))
+    }
+
+    /// Keeps each `Custom::` request in its own rule, as `STACKHAND_TABLE=none` does.
+    #[must_use]
+    pub fn without_table(self) -> Self {
+        self.redeploy(|settings| settings.table = Some("none".to_owned()))
+    }
+
+    /// Leaves `STACKHAND_TABLE` unset, as a deployment that forgot it does.
+    #[must_use]
+    pub fn with_table_unset(self) -> Self {
+        self.redeploy(|settings| settings.table = None)
+    }
+
+    /// Undoes [`without_table`](Self::without_table) or [`with_table_unset`](Self::with_table_unset).
+    #[must_use]
+    pub fn with_table(self) -> Self {
+        self.redeploy(|settings| settings.table = Some(TABLE.to_owned()))
+    }
+
+    /// Holds the function to EventBridge's limits on an account, which stacks share through clones.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn quota(self, quota: Quota) -> Self {
+        self.cloud.state().platform.rules.quota = Some(quota);
+        self
+    }
+
+    fn redeploy(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.settings);
+        Self { function: Arc::new((self.build)(self.settings.clone())), ..self }
     }
 
     /// Adds a fault, for the operations from here on.
@@ -72,6 +103,7 @@ impl Stack {
     /// Takes the resource with this id to be the stack's, as an import does.
     #[must_use]
     pub fn holding(mut self, id: &str, properties: Value) -> Self {
+        self.imported = Some((id.to_owned(), self.cloud.now()));
         self.current =
             Known { id: Some(id.to_owned()), properties, stack_tags: self.stack_tags.clone() };
         self

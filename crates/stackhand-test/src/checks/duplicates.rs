@@ -1,0 +1,38 @@
+//! Lambda may deliver a request again for six hours, long after it was answered or superseded.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use stackhand::mins;
+
+use crate::Stack;
+
+/// Past every request's deadline and the life of its URL.
+pub(super) const HOURS: Duration = mins(180);
+
+impl Stack {
+    pub(super) fn redeliver_all(&mut self, delay: Duration) {
+        for request in 0..self.sent.len() {
+            self.redeliver(request, delay);
+        }
+    }
+
+    /// Lets `pause` pass on a function at rest, and then delivers every request again.
+    pub(super) async fn assert_repeats_change_nothing<State: PartialEq + Debug>(
+        &mut self,
+        pause: Duration,
+        look: impl Fn() -> State,
+    ) {
+        self.wait(pause).await;
+        let (before, answers) = (look(), self.cloud.state().responses.len());
+        self.redeliver_all(Duration::ZERO);
+        self.settle().await;
+        let (after, when) = (look(), if pause.is_zero() { "at once" } else { "hours later" });
+        assert!(
+            after == before,
+            "requests that came again {when} left {after:?}, and not {before:?}"
+        );
+        let is_unanswered = self.cloud.state().responses.len() == answers;
+        assert!(is_unanswered, "a request that came again {when} was answered");
+    }
+}

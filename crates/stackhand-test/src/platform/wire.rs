@@ -1,0 +1,204 @@
+//! The platform's services, as the AWS SDK calls them.
+
+use std::time::SystemTime;
+
+use aws_smithy_types::DateTime;
+use aws_smithy_types::date_time::Format;
+use serde_json::{Value, json};
+
+use super::{Condition, Platform, Refusal, Row, StackEvent, TABLE};
+
+/// How the names of the framework's rules and schedules begin.
+const PREFIX: &str = "stackhand-";
+const EVENTS_PER_PAGE: usize = 100;
+const UNKNOWN: Refusal = Refusal::new("UnknownOperationException", "This is not served here.");
+
+/// An HTTP response.
+pub struct Response {
+    /// The HTTP status.
+    pub status: u16,
+    /// JSON, or XML from CloudFormation.
+    pub body: String,
+}
+
+/// A request's body as an object, whether it came as JSON or as a form.
+pub fn parse_request(body: &str) -> Value {
+    let object = serde_json::from_str(body).ok().filter(Value::is_object);
+    object.unwrap_or_else(|| form_urlencoded::parse(body.as_bytes()).collect())
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn rule_name(request: &Value) -> &str {
+    text(request.get("Rule").unwrap_or(&request["Name"]))
+}
+
+impl Platform {
+    /// Whether a request names one of the framework's rules, its table or a stack that is known here.
+    pub fn owns(&self, operation: &str, request: &Value) -> bool {
+        match operation {
+            "DescribeStackEvents" => self.events.of(text(&request["StackName"])).is_some(),
+            _ => request["TableName"] == TABLE || rule_name(request).starts_with(PREFIX),
+        }
+    }
+
+    /// Answers a call. Scheduler has a schedule's name in the path, so add that to `request` as `Name`.
+    pub fn serve(&mut self, operation: &str, request: &Value, now: SystemTime) -> Response {
+        let answer = match operation {
+            "DescribeStackEvents" => return self.describe_stack_events(request),
+            _ if request.get("TableName").is_some() => self.serve_table(operation, request),
+            _ if operation.ends_with("Schedule") => self.serve_schedules(operation, request, now),
+            _ => self.serve_rules(operation, request, now),
+        };
+        let refusal = match answer {
+            Ok(answer) => return Response { status: 200, body: answer.to_string() },
+            Err(refusal) => refusal,
+        };
+        let mut error = json!({"__type": refusal.code, "message": refusal.message});
+        if refusal == Refusal::CONDITION_FAILED
+            && request["ReturnValuesOnConditionCheckFailure"] == "ALL_OLD"
+            && let Some(row) = self.table.get(text(&request["Item"]["id"]["S"]))
+        {
+            error["Item"] = row.to_item();
+        }
+        Response { status: 400, body: error.to_string() }
+    }
+
+    fn serve_rules(
+        &mut self,
+        operation: &str,
+        request: &Value,
+        now: SystemTime,
+    ) -> Result<Value, Refusal> {
+        let (rules, name) = (&mut self.rules, rule_name(request));
+        rules.quota.iter().try_for_each(|quota| quota.take_call(now))?;
+        match operation {
+            "PutRule" => rules.put_rule(name, now)?,
+            "PutTargets" => items(&request["Targets"])
+                .try_for_each(|it| rules.put_target(name, text(&it["Id"]), text(&it["Input"])))?,
+            "ListTargetsByRule" => {
+                let target = |(id, input)| json!({"Id": id, "Arn": "function", "Input": input});
+                return Ok(
+                    json!({"Targets": Value::from_iter(rules.targets(name)?.iter().map(target))}),
+                );
+            }
+            "RemoveTargets" => {
+                items(&request["Ids"]).try_for_each(|id| rules.remove_target(name, text(id)))?;
+            }
+            "DeleteRule" => rules.delete_rule(name)?,
+            _ => return Err(UNKNOWN),
+        }
+        Ok(json!({}))
+    }
+
+    fn serve_schedules(
+        &mut self,
+        operation: &str,
+        request: &Value,
+        now: SystemTime,
+    ) -> Result<Value, Refusal> {
+        let (name, input) = (rule_name(request), text(&request["Target"]["Input"]));
+        match operation {
+            "CreateSchedule" => self.rules.create_schedule(name, input, now)?,
+            "UpdateSchedule" => self.rules.update_schedule(name, input)?,
+            "GetSchedule" => {
+                let input = self.rules.targets(name)?.values().next();
+                return Ok(
+                    json!({"Target": {"Arn": "function", "RoleArn": "role", "Input": input}}),
+                );
+            }
+            "DeleteSchedule" => self.rules.delete_schedule(name)?,
+            _ => return Err(UNKNOWN),
+        }
+        Ok(json!({"ScheduleArn": name}))
+    }
+
+    fn serve_table(&mut self, operation: &str, request: &Value) -> Result<Value, Refusal> {
+        match operation {
+            _ if request["TableName"] != TABLE => Err(Refusal::NOT_FOUND),
+            "GetItem" if request["ConsistentRead"] == true => {
+                let row = self.table.get(text(&request["Key"]["id"]["S"]));
+                Ok(row.map_or(json!({}), |row| json!({"Item": row.to_item()})))
+            }
+            "PutItem" => {
+                self.table.put(Row::from_item(&request["Item"]), &conditions(request)?)?;
+                Ok(json!({}))
+            }
+            _ => Err(UNKNOWN),
+        }
+    }
+
+    /// A page's token is the number of older events, which newer ones do not change.
+    fn describe_stack_events(&self, request: &Value) -> Response {
+        let stack_id = text(&request["StackName"]);
+        let Some(events) = self.events.of(stack_id) else {
+            let error = element("Code", "ValidationError")
+                + &element("Message", "The stack's events are not kept here.");
+            let body = format!("<ErrorResponse><Error>{error}</Error></ErrorResponse>");
+            return Response { status: 400, body };
+        };
+        let end = text(&request["NextToken"]).parse().unwrap_or(usize::MAX).min(events.len());
+        let start = end.saturating_sub(EVENTS_PER_PAGE);
+        let page: String =
+            (start..end).rev().map(|index| member(stack_id, index, &events[index])).collect();
+        let token =
+            if start > 0 { element("NextToken", &start.to_string()) } else { String::new() };
+        let body = format!(
+            "<DescribeStackEventsResponse><DescribeStackEventsResult><StackEvents>{page}\
+             </StackEvents>{token}</DescribeStackEventsResult></DescribeStackEventsResponse>"
+        );
+        Response { status: 200, body }
+    }
+}
+
+fn conditions(request: &Value) -> Result<Vec<Condition<'_>>, Refusal> {
+    let Some(expression) = request["ConditionExpression"].as_str() else { return Ok(Vec::new()) };
+    let names_version = request["ExpressionAttributeNames"]["#version"] == "version";
+    let conditions = expression.split(" OR ").map(|term| match term.strip_prefix("#version = ") {
+        Some(value) if names_version => {
+            request["ExpressionAttributeValues"][value]["S"].as_str().map(Condition::Version)
+        }
+        _ => (term == "attribute_not_exists(id)").then_some(Condition::Absent),
+    });
+    conditions.collect::<Option<_>>().ok_or(Refusal::invalid("Invalid ConditionExpression"))
+}
+
+impl Row {
+    /// The row in DynamoDB's JSON.
+    pub(crate) fn to_item(&self) -> Value {
+        let mut item = json!({"id": {"S": self.id}, "version": {"S": self.version}, "state": {"S": self.state}});
+        if let Some(expires) = self.expires {
+            item["expires"] = json!({"N": expires.to_string()});
+        }
+        item
+    }
+
+    pub(crate) fn from_item(item: &Value) -> Self {
+        let [id, version, state] = ["id", "version", "state"].map(|it| text(&item[it]["S"]).into());
+        Self { id, version, state, expires: text(&item["expires"]["N"]).parse().ok() }
+    }
+}
+
+fn element(name: &str, text: &str) -> String {
+    format!("<{name}>{}</{name}>", text.replace('&', "&amp;").replace('<', "&lt;"))
+}
+
+fn member(stack_id: &str, index: usize, event: &StackEvent) -> String {
+    let fields = [
+        element("StackId", stack_id),
+        element("StackName", stack_id.split('/').nth(1).unwrap_or_default()),
+        element("EventId", &index.to_string()),
+        element("LogicalResourceId", &event.logical_id),
+        element("PhysicalResourceId", &event.physical_id),
+        element("ResourceType", &event.resource_type),
+        element("ResourceStatus", &event.status),
+        element("Timestamp", &DateTime::from(event.time).fmt(Format::DateTime).unwrap_or_default()),
+    ];
+    format!("<member>{}</member>", fields.concat())
+}

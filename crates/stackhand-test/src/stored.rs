@@ -1,0 +1,118 @@
+//! What the `Custom::` protocol keeps in rules and in the table: its states, and the rules for them.
+
+use serde_json::Value;
+use stackhand::host::WakeUp;
+
+use crate::cloud::{Cloud, RESPONSE_PATH};
+use crate::platform::{Platform, Row};
+
+/// With a table, a wake-up only says where the state is.
+const POINTER_LIMIT: usize = 400;
+/// The key under which a stored state has the table's rows, beside the fields of its wake-up.
+const ROWS: &str = "rows";
+
+/// The wake-ups and the rows, just after a write.
+pub(crate) struct Snapshot {
+    inputs: Vec<String>,
+    rows: Vec<Row>,
+}
+
+/// What one request has stored.
+#[derive(Default)]
+pub(crate) struct Stored {
+    pub(crate) states: Vec<Value>,
+    pub(crate) largest_journal: usize,
+    pub(crate) largest_input: usize,
+}
+
+fn parse(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_default()
+}
+
+/// The requests that a row remembers.
+pub(crate) fn requests_in(row: &Row) -> Vec<Value> {
+    match parse(&row.state).get_mut("requests").map(Value::take) {
+        Some(Value::Array(requests)) => requests,
+        _ => Vec::new(),
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn of(platform: &Platform) -> Self {
+        let inputs = platform.rules.operations().map(str::to_owned).collect();
+        Self { inputs, rows: platform.table.rows().cloned().collect() }
+    }
+
+    /// Panics if a rule shows what belongs in the table. An operation that began in its rule ends there.
+    pub(crate) fn assert_only_pointers(&self, restored_urls: &[String]) {
+        for input in &self.inputs {
+            if !restored_urls.iter().any(|url| input.contains(url)) {
+                assert!(!input.contains(RESPONSE_PATH), "a rule's input holds the response URL");
+                assert!(input.len() <= POINTER_LIMIT, "a rule's input takes {} bytes", input.len());
+            }
+        }
+    }
+}
+
+impl Stored {
+    pub(crate) fn of(url: &str, snapshots: &[Snapshot]) -> Self {
+        let mut stored = Self::default();
+        for Snapshot { inputs, rows } in snapshots {
+            let requests = rows.iter().filter(|row| row.state.contains(url)).flat_map(requests_in);
+            let request = { requests }.find(|it| it["operation"]["reply"]["url"] == url);
+            request.iter().for_each(|request| stored.measure(&request["operation"]));
+            for input in inputs {
+                let mut state = parse(input);
+                if state["reply"]["url"] == url {
+                    stored.measure(&state);
+                } else if request.as_ref().is_some_and(|it| it["key"] == state["request"]) {
+                    state[ROWS] = rows.iter().map(Row::to_item).collect();
+                } else {
+                    continue;
+                }
+                stored.largest_input = stored.largest_input.max(input.len());
+                stored.states.push(state);
+            }
+        }
+        stored.states.dedup();
+        stored
+    }
+
+    fn measure(&mut self, operation: &Value) {
+        self.largest_journal = self.largest_journal.max(operation["journal"].to_string().len());
+    }
+}
+
+/// Puts a stored state back, and returns its response URL, which a note does not have.
+pub(crate) fn restore(cloud: &Cloud, stored: &Value) -> Option<String> {
+    let mut fields = stored.clone();
+    let items = fields.as_object_mut().and_then(|fields| fields.remove(ROWS)).unwrap_or_default();
+    let rows = Vec::from_iter(items.as_array().into_iter().flatten().map(Row::from_item));
+    let input = fields.to_string();
+    let Ok(wake_up) = WakeUp::parse(&input) else { panic!("this is no stored state") };
+    let request = rows.iter().flat_map(requests_in).find(|it| it["key"] == fields["request"]);
+    let reply = &request.as_ref().map_or(&fields, |request| &request["operation"])["reply"];
+
+    let (now, slot, mut state) = (cloud.now(), wake_up.slot(), cloud.state());
+    state.platform.rules.restore(slot.name(), &slot.id(), &input, now);
+    for row in rows {
+        assert!(state.platform.table.put(row, &[]).is_ok(), "a stored row is too large");
+    }
+    state.platform.events.add_stack(reply["stack"].as_str()?);
+    let url = reply["url"].as_str()?;
+    state.responses.retain(|response| response.url != url);
+    state.restored_urls.push(url.to_owned());
+    Some(url.to_owned())
+}
+
+/// Panics if the table of a function at rest holds what only a running request needs.
+pub(crate) fn assert_table_is_clear(platform: &Platform) {
+    for row in platform.table.rows() {
+        assert!(!row.state.contains(RESPONSE_PATH), "a response URL stays in the table");
+        let has_properties = match row.is_part() {
+            true => !row.state.is_empty(),
+            false => requests_in(row).iter().any(|request| !request["operation"].is_null()),
+        };
+        assert!(!has_properties, "properties stay in the table");
+    }
+}
