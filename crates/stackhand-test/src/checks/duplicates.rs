@@ -32,7 +32,8 @@ impl Stack {
             after == before,
             "requests that came again {when} left {after:?}, and not {before:?}"
         );
-        let is_unanswered = self.cloud.state().responses.len() == answers;
-        assert!(is_unanswered, "a request that came again {when} was answered");
+        if let Some(upload) = self.cloud.state().responses.get(answers) {
+            panic!("a request that came again {when} was answered: {}", upload.body);
+        }
     }
 }

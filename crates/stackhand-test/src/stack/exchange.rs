@@ -1,7 +1,7 @@
 //! One request, from its sending to its outcome.
 
 use std::sync::PoisonError;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use stackhand::secs;
 use tokio::time::{Instant, sleep};
@@ -80,18 +80,21 @@ impl Stack {
             "waits would take real time: mark the test #[tokio::test(start_paused = true)]"
         );
         self.deliveries().invocations = 0;
-        let mut state = self.cloud.state();
-        if let Some((physical_id, time)) = self.imported.take() {
-            let event = StackEvent {
-                logical_id: self.context.logical_id.clone(),
-                resource_type: self.context.custom_type().to_owned(),
-                physical_id,
-                status: "CREATE_COMPLETE".to_owned(),
-                time,
-            };
-            state.platform.events.record(&self.context.stack_id(), event);
+        if let Some((id, time)) = self.imported.take() {
+            self.record_event_at("CREATE_COMPLETE", &id, time);
         }
-        (Instant::now(), state.calls.len())
+        (Instant::now(), self.cloud.state().calls.len())
+    }
+
+    pub(super) fn record_event_at(&self, status: &str, id: &str, time: SystemTime) {
+        let event = StackEvent {
+            logical_id: self.context.logical_id.clone(),
+            resource_type: self.context.custom_type().to_owned(),
+            physical_id: id.to_owned(),
+            status: status.to_owned(),
+            time,
+        };
+        self.cloud.state().platform.events.record(&self.context.stack_id(), event);
     }
 
     pub(super) fn end(&self, (began, first_call): (Instant, usize), outcome: Outcome) -> Outcome {

@@ -222,6 +222,12 @@ impl Stack {
         stored::restore(&self.cloud, stored);
     }
 
+    /// Adds a stack event about the resource, from an operation that the kit did not run.
+    #[doc(hidden)]
+    pub fn record_event(&mut self, status: &str, id: &str) {
+        self.record_event_at(status, id, self.cloud.now());
+    }
+
     /// A copy of the rules, the table and the stack's events as they are now.
     #[doc(hidden)]
     pub fn platform(&self) -> Platform {
