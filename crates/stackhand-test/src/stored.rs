@@ -116,3 +116,37 @@ pub(crate) fn assert_table_is_clear(platform: &Platform) {
         assert!(!has_properties, "properties stay in the table");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::panic::catch_unwind;
+
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_rule_may_hold_only_a_short_pointer_unless_its_operation_began_there() {
+        let url = format!("{RESPONSE_PATH}a");
+        let passes = |input: &str, restored: &[String]| {
+            let snapshot = Snapshot { inputs: vec![input.to_owned()], rows: Vec::new() };
+            catch_unwind(|| snapshot.assert_only_pointers(restored)).is_ok()
+        };
+        assert!(passes(&"x".repeat(400), &[]) && !passes(&"x".repeat(401), &[]));
+        assert!(!passes(&url, &[]) && passes(&url, std::slice::from_ref(&url)));
+    }
+
+    #[test]
+    fn a_table_at_rest_may_hold_only_history() {
+        let passes = |id: &str, state: String| {
+            let mut platform = Platform::default();
+            platform.table.put(Row { id: id.into(), state, ..Row::default() }, &[]).unwrap();
+            catch_unwind(|| assert_table_is_clear(&platform)).is_ok()
+        };
+        let with = |request: Value| json!({"requests": [request]}).to_string();
+        assert!(passes("a", with(json!({"key": "k"}))) && passes("a#k#0", String::new()));
+        assert!(!passes("a", with(json!({"operation": {}}))));
+        assert!(!passes("a", with(json!({"url": RESPONSE_PATH}))));
+        assert!(!passes("a#k#0", "cGFydA==".into()));
+    }
+}
