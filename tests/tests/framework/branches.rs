@@ -64,10 +64,12 @@ async fn every_stored_state_of_a_fork_resumes_and_only_a_fork_raises_the_format(
         }
     }
     resource!(Plain, |op, want| { op.identify("w").sleep("nap", mins(3)).await.map(|()| want) });
-    let formats =
-        |it: Outcome| it.stored().iter().filter_map(|it| it["journal"]["v"].as_u64()).max();
-    assert_eq!(formats(create(Protocol::Custom, || Plain).await), Some(1));
-    assert_eq!(formats(create(Protocol::Custom, || Forked).await), Some(2));
+    let formats = async |stack: Stack| {
+        let created = stack.without_table().create(json!({})).await;
+        created.stored().iter().filter_map(|it| it["journal"]["v"].as_u64()).max()
+    };
+    assert_eq!(formats(Stack::new(Protocol::Custom, |_| Plain, &no_aws())).await, Some(1));
+    assert_eq!(formats(Stack::new(Protocol::Custom, |_| Forked, &no_aws())).await, Some(2));
 }
 
 #[tokio::test(start_paused = true)]
@@ -125,10 +127,11 @@ async fn branches_never_outgrow_the_rule_however_many_run_or_fail() {
         });
         children.await.map(|_| want)
     });
+    let stack = || Stack::new(Protocol::Custom, |_| Wide, &no_aws());
+    let created = stack().create(json!({"Version": 1})).await;
+    assert!(created.reason().contains("children/0: no no"), "{created}");
     for (size, reason) in [(0, ""), (1, "children/0: no no"), (100, "characters in the journal")] {
-        let created = Stack::new(Protocol::Custom, |_| Wide, &no_aws())
-            .create(json!({"Version": size}))
-            .await;
+        let created = stack().without_table().create(json!({"Version": size})).await;
         assert!(
             created.succeeded() == reason.is_empty() && created.reason().contains(reason),
             "{created}"

@@ -9,7 +9,7 @@ use crate::events::custom_event;
 use crate::widget::*;
 
 /// Widgets that can be searched.
-struct Findable(Widgets);
+pub(crate) struct Findable(Widgets);
 
 impl Findable {
     fn new(aws: &SdkConfig) -> Self {
@@ -66,7 +66,7 @@ async fn a_cancellation_at_any_call_is_undone_when_names_are_generated() {
 }
 
 #[tokio::test(start_paused = true)]
-#[should_panic(expected = r#"the rollback left ["w:1"], and not []"#)]
+#[should_panic(expected = r#"the rollback left ["w:0"], and not []"#)]
 async fn the_check_finds_a_resource_that_cannot_be_searched() {
     struct Blind(Widgets);
     impl Resource for Blind {
@@ -74,8 +74,9 @@ async fn the_check_finds_a_resource_that_cannot_be_searched() {
         const SCHEMA: &'static str = SCHEMA;
 
         async fn create(&self, op: Op<New>, want: Widget) -> Result<Widget> {
-            let op = op.identify("w");
-            op.call("make", |_| self.0.make("w", want.version)).await.map(|()| want)
+            op.call("make", |_| self.0.make("w", want.version)).await?;
+            let _op = op.identify("w");
+            Ok(want)
         }
 
         async fn update(&self, _: Op, _: Option<Widget>, want: Widget) -> Result<Widget> {
@@ -127,7 +128,7 @@ async fn lambdas_retry_of_a_superseded_request_changes_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn more_cancellations_than_a_rule_has_targets_do_not_fill_it() {
+async fn any_number_of_cancellations_in_a_row_leave_the_last_version() {
     let (mut stack, service) = stack(Protocol::Custom);
     stack.create(version(1)).await.assert_succeeded();
     for number in 2..9 {
@@ -212,7 +213,8 @@ async fn a_lost_resource_that_cannot_be_deleted_is_named() {
 
 #[tokio::test(start_paused = true)]
 async fn a_search_that_is_denied_costs_only_the_search() {
-    let (mut stack, service) = findable();
+    let (stack, service) = findable();
+    let mut stack = stack.without_table();
     assert!(stack.cancel_after(secs(2)).create(version(1)).await.was_cancelled());
     stack.settle().await;
     let deleted = stack.fault(Fault::deny("DescribeLogGroups")).delete().await;
@@ -230,11 +232,14 @@ async fn a_request_id_that_comes_again_with_something_else_is_another_request() 
         assert_eq!(stack.invoke(&create(number).to_string()).await, Ok(Value::Null));
     }
     let made = service.widgets();
-    assert!(made.len() == 1 && made[0].ends_with(":2"), "{made:?}");
+    let id = made.iter().find_map(|it| it.strip_suffix(":2")).unwrap();
+    assert_eq!(made.len(), 2, "each has a name of its own");
 
-    let id = made[0].trim_end_matches(":2");
-    let delete = with(with(create(2), "RequestType", "Delete"), "PhysicalResourceId", id);
-    assert_eq!(stack.invoke(&delete.to_string()).await.unwrap()["Status"], "SUCCESS");
+    let delete =
+        |number, id| with(with(create(number), "RequestType", "Delete"), "PhysicalResourceId", id);
+    for delete in [delete(1, "shop-Cart-1GZ3K9QX7TPLM"), delete(2, id)] {
+        assert_eq!(stack.invoke(&delete.to_string()).await.unwrap()["Status"], "SUCCESS");
+    }
     stack.settle().await;
     assert!(service.widgets().is_empty());
 }

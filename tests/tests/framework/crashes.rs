@@ -100,7 +100,7 @@ async fn a_duplicate_after_the_answer_makes_no_second_resource() {
         .fault(Fault::duplicate_after(mins(30)))
         .create(serde_json::json!({"Version": 1}))
         .await;
-    assert_eq!(count(&outcome, "PutResponse"), 2);
+    assert_eq!((count(&outcome, "PutResponse"), count(&outcome, "CreateLogGroup")), (1, 1));
     assert_eq!(service.widgets(), [format!("{}:1", outcome.id().unwrap())]);
 }
 
@@ -123,6 +123,8 @@ async fn server_errors_are_retried_in_every_call_clean_up_included() {
         "CreateLogGroup",
         "PutRetentionPolicy",
         "DescribeLogGroups",
+        "GetItem",
+        "PutItem",
         "ListTargetsByRule",
         "PutRule",
         "PutTargets",

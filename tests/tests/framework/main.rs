@@ -11,6 +11,8 @@ mod formats;
 mod identity;
 mod logging;
 mod manual;
+mod refusals;
+mod requests;
 mod schemas;
 mod size;
 mod steps;

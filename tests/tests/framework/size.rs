@@ -1,4 +1,5 @@
-//! Plain, then compressed, then refused; and a refusal never wedges a stack.
+//! The table takes properties of any size. A rule takes them plain, then compressed, and then refuses
+//! them; and a refusal never wedges a stack.
 
 use serde_json::Value;
 use stackhand::secs;
@@ -15,7 +16,7 @@ fn noisy(number: i32, length: usize, seed: u64) -> Value {
 /// Operations span several invocations, so that the stored form is really read back.
 fn short_lived() -> (Stack, Service) {
     let (stack, service) = stack(Protocol::Custom);
-    (stack.function_timeout(secs(40)), service)
+    (stack.function_timeout(secs(40)).without_table(), service)
 }
 
 fn touched_the_service(outcome: &Outcome) -> bool {
@@ -23,15 +24,31 @@ fn touched_the_service(outcome: &Outcome) -> bool {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_table_takes_the_largest_properties_and_keeps_none() {
+    for length in [5000, 256_000, 900_000] {
+        let (stack, service) = short_lived();
+        let mut stack = stack.with_table().fault(Fault::crash_after("CreateLogGroup"));
+        assert_succeeds!(stack.create(noisy(1, length, 1)).await);
+        let updated = stack.update(noisy(BAD, length, 2)).await;
+        assert_eq!(updated.reason(), "The new version crashed. Rolled back.");
+        assert!(updated.invocations() > 2 && updated.largest_input() <= 400);
+        assert_succeeds!(stack.roll_back().await);
+        assert_succeeds!(stack.delete().await);
+        assert!(service.widgets().is_empty());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn small_properties_are_stored_plain_and_large_ones_compressed() {
     let mut stack = short_lived().0;
     let plain = stack.create(version(1)).await;
-    assert!(plain.stored().iter().all(|input| input["plan"]["properties"] == version(1)));
+    assert!(plain.stored().iter().all(|input| input["payload"]["plain"]["new"] == version(1)));
 
     let packed = stack.update(with(version(2), "Notes", "répétition ".repeat(5000))).await;
     assert_succeeds!(packed);
     assert!(
-        packed.invocations() > 1 && packed.stored().iter().all(|input| input["packed"].is_string())
+        packed.invocations() > 1
+            && packed.stored().iter().all(|input| input["payload"]["packed"].is_string())
     );
 }
 
@@ -39,14 +56,10 @@ async fn small_properties_are_stored_plain_and_large_ones_compressed() {
 async fn what_cannot_fit_is_refused_before_any_side_effect() {
     let mut stack = short_lived().0;
     let outcome = stack.create(noisy(1, 9000, 1)).await;
-    assert_fails!(
-        outcome,
-        "8,192",
-        "they take 9,0",
-        "Nothing was changed",
-        "EventBridge Scheduler"
+    assert_fails!(outcome, "8,192", "they take 9,0", "Nothing was changed", "STACKHAND_TABLE");
+    assert!(
+        !outcome.calls().iter().any(|call| call.starts_with("logs:") || call == "events:PutRule")
     );
-    assert_eq!(outcome.calls(), ["cloudformation:PutResponse"]);
     assert_succeeds!(stack.delete().await);
 }
 
@@ -77,24 +90,24 @@ async fn at_any_size_an_accepted_resource_can_be_updated_rolled_back_and_deleted
 
 #[tokio::test(start_paused = true)]
 async fn sets_that_fit_only_apart_update_within_one_invocation() {
-    let (mut stack, service) = stack(Protocol::Custom);
+    let (stack, service) = stack(Protocol::Custom);
+    let mut stack = stack.without_table();
     stack.create(noisy(1, 4500, 1)).await.assert_succeeded();
     assert_succeeds!(stack.update(noisy(2, 4500, 2)).await);
     assert_succeeds!(stack.roll_back().await);
     assert_eq!(service.widgets(), ["w:1"]);
 
-    // Lambda's retry brings the whole request again, but a tick has only what was stored.
+    // Lambda's retry brings the whole request again.
     let mut stack = stack.fault(Fault::crash_after("PutRetentionPolicy"));
-    let retried = stack.update(noisy(2, 4500, 2)).await;
-    assert_succeeds!(retried);
-    assert_fails!(stack.resume(&retried.stored()[0]).await, "too large to store for a second try");
+    assert_succeeds!(stack.update(noisy(2, 4500, 2)).await);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_delete_is_never_refused() {
     let (stack, service) = short_lived();
     service.put("w", 1);
-    let mut stack = stack.holding("w", noisy(1, 50_000, 1)).fault(Fault::crash_after("PutTargets"));
+    let mut stack =
+        stack.holding("w", noisy(1, 50_000, 1)).fault(Fault::crash_after("DeleteLogGroup"));
     assert_succeeds!(stack.delete().await);
     assert!(service.widgets().is_empty());
 }
@@ -158,8 +171,8 @@ async fn a_missing_scheduler_permission_is_named() {
 #[tokio::test(start_paused = true)]
 async fn polls_add_nothing_to_the_context() {
     for protocol in Protocol::all() {
-        let few_polls = stack(protocol).0.create(version(1)).await;
-        let many_polls = stack(protocol).0.create(version(STUCK)).await;
+        let few_polls = stack(protocol).0.without_table().create(version(1)).await;
+        let many_polls = stack(protocol).0.without_table().create(version(STUCK)).await;
         let while_waiting = |outcome: &Outcome| {
             let journal = |state: &Value| {
                 state.get("journal").unwrap_or(&state["callbackContext"]).to_string()

@@ -291,16 +291,20 @@ async fn a_later_revision_resumes_an_earlier_one_but_not_the_reverse() {
 #[tokio::test(start_paused = true)]
 async fn an_unreadable_or_newer_state_is_answered_with_the_resources_id() {
     let registry = half_way(&create(Protocol::Registry, || Original).await);
-    let custom = half_way(&create(Protocol::Custom, || Original).await);
+    let mut in_rule = Stack::new(Protocol::Custom, |_| Original, &no_aws()).without_table();
+    let custom = half_way(&in_rule.create(json!({})).await);
+    let released: Value =
+        serde_json::from_str(include_str!("../../fixtures/stored/v2-rule-plain.json")).unwrap();
     for (stored, pointer, value, cause) in [
         (&registry, "/callbackContext", json!({"other": 1}), "unreadable"),
         (&registry, "/callbackContext", json!("text"), "unreadable"),
         (&registry, "/callbackContext/stackhand", json!(r#"{"v":1,"r":1,"t":"#), "unreadable"),
         (&registry, "/callbackContext/stackhand", json!(r#"{"v":3}"#), "journal format 3"),
         (&custom, "/journal", json!([]), "unreadable"),
-        (&custom, "/journal/v", json!(3), "journal format 3"),
+        (&released, "/journal/v", json!(3), "journal format 3"),
+        (&released, "/plan", json!(7), "unreadable"),
         (&custom, "/plan", json!(7), "unreadable"),
-        (&custom, "/stackhand", json!(3), "wake-up format 3"),
+        (&custom, "/stackhand", json!(4), "wake-up format 4"),
     ] {
         let mut damaged = stored.clone();
         *damaged.pointer_mut(pointer).unwrap() = value;

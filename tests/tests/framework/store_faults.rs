@@ -1,4 +1,4 @@
-//! EventBridge and the response URL misbehave. `Stack` itself asserts that there is one answer, in
+//! The table, EventBridge and the response URL misbehave. `Stack` itself asserts that there is one answer, in
 //! time, and that no rule is left without a target.
 
 use serde_json::json;
@@ -24,9 +24,17 @@ async fn any_refused_upload_is_retried() {
 
 #[tokio::test(start_paused = true)]
 async fn a_spell_of_throttling_in_any_call_leaves_one_answer_and_no_rule() {
-    for operation in ["ListTargetsByRule", "PutRule", "PutTargets", "RemoveTargets", "DeleteRule"] {
+    for operation in [
+        "GetItem",
+        "PutItem",
+        "ListTargetsByRule",
+        "PutRule",
+        "PutTargets",
+        "RemoveTargets",
+        "DeleteRule",
+    ] {
         for (function_timeout, service_timeout) in [(30, 120), (30, 3600), (900, 120), (900, 300)] {
-            for (after, times) in [(0, 40), (1, 40), (3, 40), (4, 300), (5, 1000)] {
+            for (after, times) in [(0, 40), (1, 40), (3, 40), (1, 300), (4, 300), (5, 1000)] {
                 let (stack, service) = stack(Protocol::Custom);
                 let stack = stack.function_timeout(secs(function_timeout));
                 let mut stack = stack.fault(throttled(operation, after, times));
@@ -40,18 +48,18 @@ async fn a_spell_of_throttling_in_any_call_leaves_one_answer_and_no_rule() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_lease_that_cannot_be_renewed_does_not_hold_up_a_wait() {
-    let mut stack = stack(Protocol::Custom).0.fault(throttled("PutTargets", 3, usize::MAX));
+async fn a_spell_without_the_table_does_not_hold_up_a_long_wait() {
+    let mut stack = stack(Protocol::Custom).0.fault(throttled("PutItem", 4, 30));
     let outcome = stack.create(version(1)).await;
     assert_succeeds!(outcome);
     assert!(outcome.elapsed() < SETTLES + secs(15), "{outcome}");
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_retry_that_cannot_read_the_rule_leaves_the_operation_to_a_tick() {
+async fn a_retry_that_cannot_read_the_table_leaves_the_operation_to_a_tick() {
     let (stack, service) = stack(Protocol::Custom);
     let stack = stack.function_timeout(secs(60)).fault(Fault::crash_after("DescribeLogGroups"));
-    let outcome = stack.fault(throttled("ListTargetsByRule", 6, 150)).create(version(1)).await;
+    let outcome = stack.fault(throttled("GetItem", 1, 100)).create(version(1)).await;
     assert_eq!((outcome.succeeded(), outcome.id()), (true, Some("w")), "{outcome}");
     assert_eq!(service.widgets(), ["w:1"]);
 }

@@ -8,13 +8,15 @@ use super::room::{BRANCH_FAILURE_ROOM, BRANCH_ROOM};
 use crate::text::ascii_json;
 use crate::{Error, Result};
 
+/// How many branches are running within `step`, at any depth.
+pub(super) fn running(step: &Open) -> usize {
+    let tracks = step.fork.iter().flat_map(|fork| fork.running.values());
+    tracks.map(|track| 1 + track.open.as_ref().map_or(0, running)).sum()
+}
+
 /// The room that an open fork takes and keeps back.
 pub(super) fn claim(step: &Open) -> usize {
-    fn branches(step: &Open) -> usize {
-        let tracks = step.fork.iter().flat_map(|fork| fork.running.values());
-        tracks.map(|track| 1 + track.open.as_ref().map_or(0, branches)).sum()
-    }
-    ascii_json(step).len() + branches(step) * BRANCH_FAILURE_ROOM
+    ascii_json(step).len() + running(step) * BRANCH_FAILURE_ROOM
 }
 
 impl Replay {

@@ -172,6 +172,10 @@ impl Replay {
         !self.path.is_empty()
     }
 
+    pub(super) fn running_branches(&self) -> usize {
+        self.state().journal.open.as_ref().map_or(0, super::branches::running)
+    }
+
     pub(super) fn is_rolling_back(&self) -> bool {
         self.cursor().rolling_back
     }

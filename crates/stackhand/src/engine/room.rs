@@ -78,8 +78,9 @@ impl Replay {
             let failure = self.failure_for(step, error, 0);
             return step.failure.insert(failure).clone().into();
         }
-        // The reserve is left for the fork, which stores the words again if this ends the branch.
-        let limit = (self.room_left(ROLLBACK_ROOM) / 4).min(LONGEST_STORED_REASON);
+        // Every branch may fail. The reserve is left for the fork, which stores the words again.
+        let share = self.room_left(ROLLBACK_ROOM) / (self.running_branches() / 2).max(4);
+        let limit = share.min(LONGEST_STORED_REASON);
         step.failure = Some(fitted(step, error, limit));
         fitted(step, error, LONGEST_STORED_REASON).into()
     }

@@ -36,24 +36,27 @@ pub(super) async fn receive(context: &Context<'_>, event: &CustomEvent) -> Resul
         }
         Err(error) => return context.respond(&event.reply, event.expires(now), Err(error)).await,
     };
-    let change = Change::of(&event.item_id(), &entry);
+    let item_id = event.item_id(context.definition);
+    let change = Change::of(&item_id, &entry);
     let Some(operation) = &mut entry.operation else { return Ok(()) };
     if change.as_ref().is_some_and(|it| context.host.refusals().take_reversed(it, to_epoch(now))) {
         operation.plan.restore();
     }
     // Half the time at most, which leaves the other half to answer or to do without.
     let left = Timing::new(context.invocation, operation, true).stop - Instant::now();
-    let until = Instant::now() + (left / 2).min(LONGEST_OUTAGE);
+    let until = (Instant::now() + (left / 2).min(LONGEST_OUTAGE)).max(context.brief_deadline());
     let (operation, store) = (operation.clone(), Store::new(context, Backend::Memory, &entry.key));
     let driver =
         Driver { properties: Some(properties.clone()), change, ..Driver::new(context, store) };
-    let mut admission = Admission { context, event, driver, entry, operation, properties, until };
+    let mut admission =
+        Admission { context, event, item_id, driver, entry, operation, properties, until };
     if admission.admit().await? { admission.driver.drive().await } else { Ok(()) }
 }
 
 struct Admission<'a> {
     context: &'a Context<'a>,
     event: &'a CustomEvent,
+    item_id: String,
     driver: Driver<'a>,
     entry: Entry,
     /// The entry's, as it came.
@@ -71,17 +74,17 @@ impl Admission<'_> {
         let (wake_ups, key) = (self.context.host.wake_ups(None), self.entry.key.clone());
         let has_table = match self.context.host.table() {
             Ok(Some(table)) => {
-                let backend = Backend::Table { table, id: self.event.item_id(), version: None };
+                let backend = Backend::Table { table, id: self.item_id.clone(), version: None };
                 self.driver.store = Store::new(self.context, backend, &key);
                 self.driver.store.read(self.until).await.map(|()| true)
             }
             other => other.map(|_| false),
         };
         // A resource's first request may follow, or be, one that is kept in a rule.
+        let is_first =
+            self.driver.store.item.resources.is_empty() && self.driver.store.entry().is_none();
         let listing = match &wake_ups {
-            Ok(wake_ups) if self.driver.store.item.requests.is_empty() => {
-                self.look(&**wake_ups).await
-            }
+            Ok(wake_ups) if is_first => self.look(&**wake_ups).await,
             other => other.clone().map(|_| Vec::new()),
         };
         let earlier = listing.as_deref().unwrap_or_default();
@@ -102,12 +105,13 @@ impl Admission<'_> {
             Ok(false) => return self.arrive_in_rule(listing.and(wake_ups)).await,
             Err(error) => Err(error),
         };
+        let wake_ups = listing.and(wake_ups);
         self.driver.rule = wake_ups.clone().ok().map(|wake_ups| self.pointer(wake_ups));
         match recorded {
             Err(error) => return self.arrive_unrecorded(error).await,
             Ok(false) => {}
             Ok(true) => match async {
-                listing.and(wake_ups)?;
+                wake_ups?;
                 self.driver.arm(self.until).await
             }
             .await
@@ -173,7 +177,7 @@ impl Admission<'_> {
 
     fn pointer(&self, wake_ups: Arc<dyn WakeUps>) -> Rule {
         let pointer = Pointer {
-            item: self.event.item_id(),
+            item: self.item_id.clone(),
             request: self.entry.key.clone(),
             expires: self.operation.expires,
             resource_type: self.event.reply.resource_type.clone(),
@@ -206,7 +210,7 @@ impl Admission<'_> {
         let is_open =
             |entry: &&Entry| item.entry(&entry.key).is_some_and(|it| it.operation.is_some());
         for earlier in machine::superseded(&after).filter(is_open) {
-            let slot = Slot::of_entry(&self.event.item_id(), &earlier.key);
+            let slot = Slot::of_entry(&self.item_id, &earlier.key);
             let Some(Rule { wake_ups, .. }) =
                 self.driver.rule.as_ref().filter(|_| matches!(effect, Effect::Wait))
             else {

@@ -17,6 +17,7 @@ use super::machine::{self, Effect, Input};
 use super::phases::{Interruption, Run};
 use super::refusals::Change;
 use super::store::{Backend, RuleState, Store, list};
+use super::wire::earlier::LostCreate;
 use super::wire::{Answer, Content, Note, Operation, Phase, Properties, Reply, Slot, WakeUp};
 use crate::protocol::log_outcome;
 use crate::retry::{retry_briskly_until, retry_until};
@@ -188,11 +189,12 @@ impl<'a> Driver<'a> {
             let is_running = |it: &WakeUp| {
                 it.slot == *slot && !it.is_note() && it.url_digest().as_ref() == Some(&foreign.url)
             };
-            if listing.iter().any(is_running) {
+            if let Some(stored) = listing.iter().find(|it| is_running(it)) {
                 let note = Note {
                     until: now + NOTE_LIFETIME.as_secs(),
                     url: foreign.url.clone(),
-                    lost: None,
+                    is_stopped: true,
+                    lost: LostCreate::in_slot(stored, self.context.definition),
                 };
                 let input = WakeUp::encode_note(foreign.via, slot, &note);
                 retry_briskly_until(until, || wake_ups.store(slot, &input)).await?;
@@ -326,8 +328,12 @@ impl<'a> Driver<'a> {
                     .map(drop);
             }
             Backend::Rule(RuleState { current: Some(stored), .. }) => {
-                let note =
-                    Note { until: 0, url: stored.url_digest().unwrap_or_default(), lost: None };
+                let note = Note {
+                    until: 0,
+                    url: stored.url_digest().unwrap_or_default(),
+                    is_stopped: false,
+                    lost: None,
+                };
                 &WakeUp::encode_note(stored.via, slot, &note)
             }
             _ => input,

@@ -22,7 +22,7 @@ pub(super) struct Actor {
 }
 
 pub(super) enum Input<'a> {
-    /// CloudFormation's request has come. `earlier` is what rules showed, if the item was new.
+    /// CloudFormation's request has come. `earlier` is what rules showed, if the item had no resource.
     Arrive { entry: &'a Entry, earlier: &'a Item },
     /// The actor would act. At the last moment it `overrules` leases, so as to answer.
     Claim { is_armed: bool, overrules: bool },
@@ -125,8 +125,10 @@ fn lease(holder: u32, now: u64) -> Lease {
 fn admit(item: &mut Item, entry: &Entry, earlier: &Item, now: u64) {
     let (mut entry, mut admitted) = (entry.clone(), item.clone());
     let Some(mut operation) = entry.operation.take() else { return };
-    if admitted.requests.is_empty() {
-        admitted.clone_from(earlier);
+    if earlier.requests.iter().any(|foreign| item.entry(&foreign.key).is_none()) {
+        let unknown = earlier.requests.iter().filter(|foreign| item.entry(&foreign.key).is_none());
+        admitted.requests.extend(unknown.cloned());
+        admitted.resources.extend(earlier.resources.iter().cloned());
     }
     let url = operation.reply.url_digest();
     let is_same =

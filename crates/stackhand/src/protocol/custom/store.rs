@@ -177,7 +177,8 @@ impl<'a> Store<'a> {
                         let lasts =
                             if is_stopped || ended.has_died { NOTE_LIFETIME.as_secs() } else { 0 };
                         let lost = LostCreate::of(ended).filter(|_| is_stopped);
-                        let note = Note { until: now + lasts, url: rule.url.clone(), lost };
+                        let note =
+                            Note { until: now + lasts, url: rule.url.clone(), is_stopped, lost };
                         WakeUp::encode_note(via, &rule.slot, &note)
                     }
                     (None, None) => return Ok(true),

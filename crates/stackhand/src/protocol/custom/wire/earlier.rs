@@ -31,6 +31,12 @@ impl LostCreate {
         operation.is_creating().then(|| Self { stamp: operation.stamp(), token, id })
     }
 
+    /// What the operation in `stored` may have made.
+    pub(crate) fn in_slot(stored: &WakeUp, definition: &Definition) -> Option<Self> {
+        let Content::Operation(reply) = &stored.content else { return None };
+        Self::of(&operation(stored, reply, definition))
+    }
+
     fn token(&self) -> String {
         self.token.clone().unwrap_or_else(|| self.stamp.request.clone())
     }
@@ -101,7 +107,16 @@ fn migrate(fields: &Fields<'_>, reply: &Reply, definition: &Definition) -> Resul
 
     let by_old = plan.action != Action::Delete;
     let phase = if fields.has("phase") { fields.get("phase") } else { Some(EarlierPhase::Handle) };
-    let phase = match phase.ok_or_else(unreadable)? {
+    let phase = phase.ok_or_else(unreadable)?;
+    if let EarlierPhase::Search(Some(lost)) | EarlierPhase::Remove(lost) = &phase {
+        let original = &lost.stamp.replaced_properties;
+        match plan.new_fingerprint.clone().filter(|_| by_old) {
+            Some(wanted) if wanted == *original => plan.restore(),
+            Some(wanted) if wanted.create_only == original.create_only => plan.keep_resource(),
+            _ => plan.is_void = !by_old,
+        }
+    }
+    let phase = match phase {
         EarlierPhase::Queue => Phase::Queue,
         EarlierPhase::Handle => Phase::Handle,
         // A search only reads, so it can begin again.
@@ -115,13 +130,7 @@ fn migrate(fields: &Fields<'_>, reply: &Reply, definition: &Definition) -> Resul
                 is_unsure: by_old,
             })
         }
-        EarlierPhase::Remove(LostCreate { stamp, id, .. }) => {
-            let (wanted, original) = (plan.new_fingerprint.clone(), stamp.replaced_properties);
-            match wanted.filter(|_| by_old) {
-                Some(wanted) if wanted == original => plan.restore(),
-                Some(wanted) if wanted.create_only == original.create_only => plan.keep_resource(),
-                _ => plan.is_void = !by_old,
-            }
+        EarlierPhase::Remove(LostCreate { id, .. }) => {
             Phase::Remove(vec![Lost { id: id.ok_or_else(unreadable)?, by_old }])
         }
     };
@@ -165,8 +174,9 @@ pub(crate) fn item(
             Content::Pointer(_) => continue,
             Content::Note(note) => {
                 let date = arrival.unwrap_or_default();
-                item.resources
-                    .extend(note.lost.iter().map(|it| it.resource(date, Standing::Reported)));
+                let standing =
+                    if note.is_stopped { Standing::Unreported } else { Standing::Reported };
+                item.resources.extend(note.lost.iter().map(|it| it.resource(date, standing)));
                 // It undoes nothing, and so takes no part in the order.
                 Entry::closed(foreign.url.clone(), date, Kind::Undo)
             }

@@ -59,10 +59,18 @@ impl CustomEvent {
         self.reply.resource_type.clone_from(&self.resource_type);
     }
 
-    /// Names the item of this request's resource.
-    pub(crate) fn item_id(&self) -> String {
+    /// Names the item of this request's resource. The schema's own type name parts the functions that
+    /// share a table, whatever type an event claims.
+    pub(crate) fn item_id(&self, definition: &Definition) -> String {
+        let served = definition.schema().ok().and_then(|it| it.document()["typeName"].as_str());
         let resource_type = self.resource_type.as_deref().unwrap_or_default();
-        digest(&["item", &self.reply.stack, &self.reply.logical, resource_type])
+        digest(&[
+            "item",
+            &self.reply.stack,
+            &self.reply.logical,
+            resource_type,
+            served.unwrap_or_default(),
+        ])
     }
 
     /// The second at which CloudFormation stops waiting. A date that lies ahead is another clock's.

@@ -93,6 +93,9 @@ pub(crate) struct Note {
     pub(crate) until: u64,
     /// A digest of the response URL.
     pub(crate) url: String,
+    /// Whether the request is known never to have been answered.
+    #[serde(rename = "stopped", default, skip_serializing_if = "is_default")]
+    pub(crate) is_stopped: bool,
     /// For the next request, which may have to remove what this one made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lost: Option<LostCreate>,
