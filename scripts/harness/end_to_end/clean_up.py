@@ -74,7 +74,7 @@ class CleanUp:
         return inventory.stacks(self.cloud, self.run_name)
 
     def _is_support(self, stack: str) -> bool:
-        return stack.removeprefix(f"{self.run_name}-") in (BASE, HANDLERS, ROLES)
+        return stack.rpartition("-")[2] in (BASE, HANDLERS, ROLES)
 
     def _delete_stacks_and_type(self) -> None:
         """Stops at a failure, since a stack whose function or type has gone cannot be deleted."""

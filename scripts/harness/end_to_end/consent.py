@@ -20,7 +20,7 @@ from .run import (
 BILL = """\
 AWS bills for:
   Fargate tasks of 0.25 vCPU and 0.5 GB, each with a public IPv4 address, about four at a time
-  Lambda time, CloudWatch Logs, S3 storage, and the operations of a registered type
+  Lambda time, DynamoDB requests, CloudWatch Logs, S3 storage, and the operations of a registered type
 There is no load balancer, NAT gateway or instance. Expect about an hour and less than
 one US dollar: that is an estimate, not a measurement.
 All is deleted at the end, except ECS's service-linked role if this is the account's first cluster."""
@@ -41,7 +41,7 @@ def show_plan(name: str, account: str, region: str, register: bool) -> None:
     made = [f"Stack {name}-{k}: {resource_types(v)}" for k, v in templates.items()]
     made += [
         f"Bucket {bucket_name(name, account)}",
-        "An EventBridge rule for each operation under way, and one service with no tasks",
+        "An EventBridge rule for each request under way, and one service with no tasks",
     ]
     if register:
         made += [

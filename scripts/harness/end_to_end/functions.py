@@ -48,7 +48,6 @@ def _write_launcher(folder: Path, binary: Path) -> None:
 
 
 def deploy(this: Run) -> None:
-    """With the roles narrowed as docs/deployment.md advises."""
     step("Deploy sam-template.yaml")
     cloud = this.cloud
     shutil.copy(SAM_TEMPLATE, cloud.work)
@@ -80,6 +79,20 @@ def deploy(this: Run) -> None:
 
 def configuration(cloud: Cloud, name: str) -> Any:
     return cloud.aws("lambda", "get-function-configuration", f"--function-name={name}")
+
+
+def check_table(this: Run, function: str) -> None:
+    """AWS must keep the caller out. The emulator does not, and must show the function's items."""
+    variables = configuration(this.cloud, function)["Environment"]["Variables"]
+    scan = ("scan", f"--table-name={variables['STACKHAND_TABLE']}", "--select=COUNT")
+    found = this.cloud.aws_unless("AccessDenied", "dynamodb", *scan)
+    if not this.cloud.is_emulated:
+        outcome = "allowed" if found else "denied"
+        this.report.record(points.TABLE, not found, f"the caller's Scan was {outcome}")
+    elif found["Count"]:
+        this.report.skip(points.TABLE, "the emulator enforces no IAM policy")
+    else:
+        raise Failure(f"{function} has stored nothing in its table")
 
 
 def record_denials(this: Run, failures: list[str]) -> None:

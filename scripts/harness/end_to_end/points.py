@@ -16,6 +16,7 @@ DEPLOYS = Point("deployment", "The SAM template deploys, and its functions answe
 ROLES = Point(
     "deployment", "The roles' patterns and conditions allow the scenes' calls"
 )
+TABLE = Point("deployment", "The table's policy keeps other readers out")
 WAKE_UP = Point(
     "deployment", "EventBridge may invoke a function, and resumes its operation"
 )
@@ -57,6 +58,7 @@ NO_BALANCER = "it needs a load balancer"
 ALL = (
     DEPLOYS,
     ROLES,
+    TABLE,
     WAKE_UP,
     CRASH_LOOP,
     LOG_LINES,
@@ -110,6 +112,7 @@ ALL = (
         "Retries and duplicates of requests, and the life of client tokens",
         "AWS decides when they happen",
     ),
+    Point("", "A response URL's date is when its request was sent", BY_HAND),
     Point("", "EventBridge's size limit and quotas", "the run stays far below them"),
     Point("", "Hooks: their requests, registration and part in a rollback", BY_HAND),
 )

@@ -12,12 +12,13 @@ from .report import Report
 
 #: Everything that a run makes has a name that begins with the run's, and clean-up goes by that.
 RUN_NAME = re.compile(r"first-run-[0-9a-f]{8}")
-#: The stacks that the others need until they are deleted.
+#: How the names end of the stacks that the others need until they are deleted.
 BASE, HANDLERS, ROLES = "base", "handlers", "roles"
 #: The registry type, and the log group that its role may write to. Neither can bear the run's name.
 TYPE_NAME, TYPE_LOG_GROUP = "Stackhand::ECS::Service", "stackhand-ecs-service-logs"
 
 SAM_TEMPLATE = ROOT / "sam-template.yaml"
+CARGO_LAMBDA_TEMPLATE = ROOT / "cargo-lambda-template.yaml"
 #: By the end of each stack's name.
 TEMPLATES = {
     BASE: ROOT / "scripts/harness/base.yaml",

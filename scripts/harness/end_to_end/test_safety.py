@@ -32,6 +32,7 @@ LISTS = (
     "ec2 describe-vpcs --query=Vpcs[].VpcId",
     "logs describe-log-groups --query=logGroups[].logGroupName",
     "s3api list-buckets --query=Buckets[].Name",
+    "dynamodb list-tables --query=TableNames",
 )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ... import tools
 from ...script import ROOT, expect, run, step
 from .. import functions
-from ..run import HANDLERS, TEMPLATES, Run
+from ..run import CARGO_LAMBDA_TEMPLATE, HANDLERS, ROLES, TEMPLATES, Run
 from .checks import describe_service
 from .deployments import expect_live
 
@@ -28,22 +28,30 @@ def fargate_example(this: Run) -> None:
 
 
 def cargo_lambda_deploy(this: Run) -> None:
-    """A second pair of functions, with the first pair's roles."""
+    """A second pair of functions, each with a role and a table of its own."""
     step("cargo lambda deploy")
+    service = deploy(this, "ecs-service", passable_roles=f"{this.name}/*")
+    cluster = deploy(this, "ecs-cluster", passable_roles="none")
     parameters = {
         "Run": this.name,
         "SoakSeconds": "0",
-        "ServiceToken": deploy(this, "ecs-service", this.tokens["EcsServiceToken"]),
-        "ClusterToken": deploy(this, "ecs-cluster", this.tokens["EcsClusterToken"]),
+        "ServiceToken": service,
+        "ClusterToken": cluster,
     }
     stack = this.stack("second-shop", TEMPLATES["shop"], parameters)
     stack.create()
     expect_live(stack, "one")
+    for function in (service, cluster):
+        functions.check_table(this, function)
     this.begin_delete(stack)
 
 
-def deploy(this: Run, handler: str, first: str) -> str:
+def deploy(this: Run, handler: str, passable_roles: str) -> str:
     cloud = this.cloud
+    parameters = {"Handler": handler, "PassableRoles": passable_roles}
+    support = this.stack(f"{handler}-{ROLES}", CARGO_LAMBDA_TEMPLATE, parameters)
+    support.create()
+    outputs = support.outputs()
     # It runs `cargo metadata`, which needs the toolchain in the real home folder.
     env = cloud.env | {
         "CARGO_HOME": os.environ.get("CARGO_HOME", str(Path.home() / ".cargo")),
@@ -55,7 +63,8 @@ def deploy(this: Run, handler: str, first: str) -> str:
         "deploy",
         f"--endpoint-url={cloud.url}",
         f"--lambda-dir={this.lambda_dir}",
-        f"--role={functions.configuration(cloud, first)['Role']}",
+        f"--role={outputs['Role']}",
+        f"--env-var=STACKHAND_TABLE={outputs['Table']}",
         "--timeout=900",
         "--memory=256",
         "--log-retention=30",
