@@ -1,4 +1,4 @@
-//! Many services at once, in one account whose request rates are limited.
+//! Many services at once, in one account whose request rates and rules are limited.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use ecs_service::EcsService;
 use futures_util::future::join_all;
 use stackhand::{mins, secs};
 use stackhand_sim::{Call, Ecs, Quirk};
+use stackhand_test::platform::Quota;
 use stackhand_test::{Outcome, Protocol, Stack};
 use tokio::time::{Instant, interval_at, sleep};
 
@@ -15,6 +16,10 @@ use crate::report::{Part, Row, largest, median};
 use crate::service::{CLUSTER, account, properties, succeeded};
 
 const SERVICES: usize = 200;
+/// EventBridge's default quota in an account.
+const RULES: usize = 300;
+/// EventBridge's limit on the calls that manage rules, which cannot be raised.
+const RULE_CALLS_A_SECOND: u32 = 50;
 /// The service that another caller keeps asking about.
 const NEIGHBOUR: &str = "neighbour";
 const HEADS: &[&str] = &[
@@ -26,6 +31,7 @@ const HEADS: &[&str] = &[
     "Slowest, s",
     "ECS calls",
     "Throttled",
+    "EventBridge calls",
     "Neighbour's calls that succeed",
 ];
 
@@ -43,6 +49,10 @@ pub(crate) async fn measure() -> Result<Part> {
     for protocol in Protocol::all() {
         let (alone, crowd) = (lifecycle(protocol, 1).await?, lifecycle(protocol, SERVICES).await?);
         for ((name, alone), wave) in ["Create", "Update"].into_iter().zip(alone).zip(crowd) {
+            // Each call beyond those of a service alone is a retry, or a further wake-up's.
+            if alone.rule_calls() > 0 && wave.rule_calls() <= SERVICES * alone.rule_calls() {
+                return Err("EventBridge's rate limit was never reached".into());
+            }
             let alone = succeeded(alone.outcomes.into_iter().next().ok_or("no outcome")?)?;
             let alone = alone.elapsed().as_secs_f64();
             if wave.throttled() == 0 {
@@ -57,6 +67,7 @@ pub(crate) async fn measure() -> Result<Part> {
                 format!("{:.0}", largest(wave.seconds())),
                 wave.calls.len().to_string(),
                 format!("{} ({:.0}%)", wave.throttled(), wave.throttled_percent()),
+                wave.rule_calls().to_string(),
                 format!("{} of {}", wave.neighbour_successes(), wave.neighbour.len()),
             ]);
             crowds.push((wave, alone));
@@ -99,8 +110,10 @@ fn percent(part: usize, whole: usize) -> f64 {
 /// Creates the services, and then updates them.
 async fn lifecycle(protocol: Protocol, services: usize) -> Result<[Wave; 2]> {
     let ecs = account().with(Quirk::RateLimits);
+    let quota = Quota::new(RULES, RULE_CALLS_A_SECOND);
     let stack = |number| {
-        Stack::new(protocol, EcsService::new, &ecs.config()).named("crowd", &format!("Web{number}"))
+        let stack = Stack::new(protocol, EcsService::new, &ecs.config());
+        stack.named("crowd", &format!("Web{number}")).quota(quota.clone())
     };
     let (stacks, created) = Wave::run(&ecs, (0..services).map(stack).collect(), 1).await?;
     // The limits' buckets fill up again.
@@ -151,6 +164,12 @@ impl Wave {
 
     fn seconds(&self) -> impl Iterator<Item = f64> {
         self.outcomes.iter().map(|outcome| outcome.elapsed().as_secs_f64())
+    }
+
+    /// The requests to EventBridge, with each retry.
+    fn rule_calls(&self) -> usize {
+        let calls = self.outcomes.iter().flat_map(Outcome::calls);
+        calls.filter(|call| call.starts_with("events:")).count()
     }
 
     fn throttled(&self) -> usize {
