@@ -22,8 +22,9 @@ const HANDLERS: [(&str, &str); 3] =
     [("Service", EcsService::SCHEMA), ("Cluster", EcsCluster::SCHEMA), ("Task", EcsTask::SCHEMA)];
 /// Lambda itself uses these, to deliver what the function prints.
 const LOGGING: [&str; 2] = ["logs:CreateLogStream", "logs:PutLogEvents"];
-const HISTORY: [&str; 3] =
-    ["dynamodb:GetItem", "dynamodb:PutItem", "cloudformation:DescribeStackEvents"];
+/// Only the clean-up after a lost create uses this.
+const STACK_EVENTS: &str = "cloudformation:DescribeStackEvents";
+const HISTORY: [&str; 3] = ["dynamodb:GetItem", "dynamodb:PutItem", STACK_EVENTS];
 const OUR_RULES: &str =
     "arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/stackhand-*";
 
@@ -148,7 +149,8 @@ async fn each_role_allows_what_its_handler_and_the_framework_use_and_no_more() {
     for (handler, schema) in HANDLERS {
         let mut needed = calls(handler, |stack| stack).await;
         needed.extend(asked_for(schema));
-        needed.extend(LOGGING.into_iter().chain(HISTORY).map(String::from));
+        needed.extend(calls(handler, Stack::without_table).await);
+        needed.extend(LOGGING.into_iter().chain([STACK_EVENTS]).map(String::from));
         needed.remove("logs:GetLogEvents");
         assert_eq!(allowed(&role_statements(handler)), needed, "{handler}");
     }
