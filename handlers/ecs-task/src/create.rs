@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::{Task as LiveTask, TaskDefinition};
+use aws_sdk_ecs::types::Task as LiveTask;
 use serde::{Deserialize, Serialize};
 use stackhand::{Check, Code, Error, New, Op, Result, mins, secs};
-use stackhand_ecs::{LogStream, Problem, explain_refusal};
+use stackhand_ecs::{LogStream, Problem};
 
-use crate::find;
+use crate::earlier;
 use crate::identity::{Identity, fingerprint};
 use crate::launch::launch;
 use crate::model::Task;
@@ -51,9 +51,10 @@ struct Watcher<'a> {
 }
 
 pub(crate) async fn create(ecs: &Client, op: Op<New>, want: &Task) -> Result<()> {
-    let run = match op.call("prepare", |_| prepare(ecs, &op, want)).await? {
+    let run = match op.call("prepare", |_| prepare(ecs, want)).await? {
         Some(run) => run,
-        None => launch(ecs, &op, want).await?,
+        None if op.revision() == 1 => launch(ecs, &op, want, Duration::ZERO).await?,
+        None => launch(ecs, &op, want, earlier::wait(ecs, &op, want).await?).await?,
     };
     let fingerprint = &fingerprint(&op.request(), want);
     let op = op.identify(Identity { task_arn: &run.arn, fingerprint }.to_string());
@@ -81,30 +82,15 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: &Task) -> Result<()>
     Err(activity.into_error(&format!("{}, {fate} ", run.overdue(want))))
 }
 
-/// Makes sure that a verdict will be possible, and returns the task if this request has started one
-/// already. A duplicate that comes after the answer has no journal, and begins with the first client
-/// token, which is not the task's if that had to wait for room.
-async fn prepare(ecs: &Client, op: &Op<New>, want: &Task) -> Result<Option<Run>> {
-    let definition = describe_definition(ecs, &want.task_definition).await;
-    let definition = definition.map_err(|error| error.at("TaskDefinition"))?;
-    let family = definition.family().unwrap_or(&want.task_definition);
-    match find::of_request(ecs, &op.request(), want, family).await {
-        Ok(found) => found.map(|task| Run::of(op, &task, want)).transpose(),
-        Err(error) if error.is_retryable() => Err(error),
-        // RunTask says better what is wrong with the cluster, and the client token still protects.
-        Err(error) => {
-            tracing::warn!(
-                aws_code = error.aws_code(),
-                "cannot look for an earlier delivery's task"
-            );
-            Ok(None)
-        }
-    }
+/// Makes sure that a verdict will be possible. Only revision 1 ever stored a task as this step's result.
+async fn prepare(ecs: &Client, want: &Task) -> Result<Option<Run>> {
+    let definition = run::describe_definition(ecs, &want.task_definition).await;
+    definition.map(|_| None).map_err(|error| error.at("TaskDefinition"))
 }
 
 impl Watcher<'_> {
     async fn poll(&self) -> Result<Check<Ending>> {
-        let Some(task) = run::describe(self.ecs, &self.run.arn, self.want).await? else {
+        let Some(task) = self.describe().await? else {
             let why = "ECS does not show the task that it started, so how it ended is unknown.";
             let unknown = Ending::Overdue(Explanation(why.into(), None));
             return Ok(Check::ready(unknown).confirmed_for(SHOWS_WITHIN));
@@ -116,14 +102,14 @@ impl Watcher<'_> {
         if !time_left.is_zero() {
             return Ok(Check::pending(run::progress(&task)).poll_in(time_left));
         }
-        let definition = self.definition_of(&task).await.ok();
+        let definition = run::definition_of(self.ecs, &task, self.want).await.ok();
         let problem =
             Problem::of_unfinished_task(&task, definition.as_ref(), self.op.request().now());
         Ok(Check::ready(Ending::Overdue(Explanation::of(&problem))))
     }
 
     async fn verdict(&self, task: &LiveTask) -> Result<Check<Ending>> {
-        let definition = self.definition_of(task).await?;
+        let definition = run::definition_of(self.ecs, task, self.want).await?;
         let Some(problem) = Problem::of_finished_task(task, &definition) else {
             return Ok(Check::ready(Ending::Succeeded));
         };
@@ -135,11 +121,12 @@ impl Watcher<'_> {
 
     /// Stops the task. Returns whether it had succeeded just before that.
     async fn stop(&self) -> Result<bool> {
-        self.op.call("stop", |_| self.run.stop(self.ecs, self.want)).await?;
+        let (cluster, reason) = (self.want.cluster.as_deref(), self.run.overdue(self.want));
+        self.op.call("stop", |_| run::stop(self.ecs, &self.run.arn, cluster, &reason)).await?;
         let stopped = async || {
-            Ok(match run::describe(self.ecs, &self.run.arn, self.want).await? {
+            Ok(match self.describe().await? {
                 Some(task) if run::has_ended(&task) => {
-                    let definition = self.definition_of(&task).await?;
+                    let definition = run::definition_of(self.ecs, &task, self.want).await?;
                     Check::ready(Problem::of_finished_task(&task, &definition).is_none())
                 }
                 Some(task) => Check::pending(run::progress(&task)),
@@ -149,15 +136,7 @@ impl Watcher<'_> {
         self.op.stabilize("stopped", stopped).timeout(STOP_TIME).await
     }
 
-    /// The revision that ran, which a bare family does not name.
-    async fn definition_of(&self, task: &LiveTask) -> Result<TaskDefinition> {
-        let name = task.task_definition_arn().unwrap_or(&self.want.task_definition);
-        describe_definition(self.ecs, name).await
+    async fn describe(&self) -> Result<Option<LiveTask>> {
+        run::describe(self.ecs, &self.run.arn, self.want.cluster.as_deref()).await
     }
-}
-
-async fn describe_definition(ecs: &Client, name: &str) -> Result<TaskDefinition> {
-    let described = ecs.describe_task_definition().task_definition(name).send().await;
-    let empty = || Error::new(Code::ServiceInternalError, "ECS gave no task definition.");
-    described.map_err(explain_refusal)?.task_definition.ok_or_else(empty)
 }

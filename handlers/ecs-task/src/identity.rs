@@ -1,14 +1,17 @@
 //! The physical id, and the marks by which a task is known as this resource's. All are stored formats.
 
 use std::fmt;
+use std::time::Duration;
 
+use aws_sdk_ecs::types::Task as LiveTask;
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use stackhand::Request;
+use stackhand::{Request, secs};
 
 use crate::model::Task;
 
-/// The key of the tag that holds [`Request::stamp`].
+/// The key of the tag that holds [`Request::stamp`]. Since revision 2, a space and the task's
+/// `TimeoutSeconds` follow.
 pub(crate) const STAMP_TAG: &str = "stackhand:origin";
 
 /// `TaskArn|Fingerprint`.
@@ -57,6 +60,20 @@ pub(crate) fn fingerprint(request: &Request, task: &Task) -> String {
 pub(crate) fn started_by(request: &Request) -> String {
     let resource = json!([request.stack_id(), request.logical_id()]);
     format!("stackhand-{}", digest(&resource.to_string(), 24))
+}
+
+pub(crate) fn stamp_on(task: &LiveTask) -> Option<&str> {
+    origin_of(task)?.split(' ').next()
+}
+
+/// The `TimeoutSeconds` that the task was started with.
+pub(crate) fn timeout_on(task: &LiveTask) -> Option<Duration> {
+    let seconds: u32 = origin_of(task)?.split(' ').nth(1)?.parse().ok()?;
+    Some(secs(seconds.into()))
+}
+
+fn origin_of(task: &LiveTask) -> Option<&str> {
+    task.tags().iter().find(|tag| tag.key() == Some(STAMP_TAG))?.value()
 }
 
 fn digest(text: &str, digits: usize) -> String {

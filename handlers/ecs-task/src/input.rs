@@ -6,10 +6,11 @@ use aws_sdk_ecs::types::Tag;
 use aws_smithy_json::codec::JsonCodec;
 use aws_smithy_schema::codec::Codec;
 use serde_json::{Value, json};
-use stackhand::{Code, Error, Ownership, Request, Result, TagRules, Tags};
+use stackhand::{Code, Error, New, Op, Ownership, Result, TagRules, Tags};
 
 use crate::identity::{STAMP_TAG, started_by};
 use crate::model::Task;
+use crate::run;
 
 /// ECS allows 50, and two are ours.
 const TAG_RULES: TagRules = TagRules::new(48, &[Ownership::TAG, STAMP_TAG]);
@@ -24,10 +25,15 @@ pub(crate) fn validate(task: &Task) -> Result<()> {
 }
 
 /// The same for every try of one operation, as a client token demands.
-pub(crate) fn run_task(request: &Request, task: &Task) -> Result<RunTaskInputBuilder> {
+pub(crate) fn run_task(op: &Op<New>, task: &Task) -> Result<RunTaskInputBuilder> {
+    let request = &op.request();
+    let origin = match op.revision() {
+        1 => request.stamp(),
+        _ => format!("{} {}", request.stamp(), run::timeout(task).as_secs()),
+    };
     let mut tags = stated_tags(task)?;
     tags.insert(Ownership::TAG.into(), Ownership::mark(request));
-    tags.insert(STAMP_TAG.into(), request.stamp());
+    tags.insert(STAMP_TAG.into(), origin);
     let tags = tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
 
     let json = in_ecs_spelling(json!(task)).to_string();

@@ -10,7 +10,7 @@ use stackhand_ecs::{Problem, explain_refusal};
 use crate::identity::fingerprint;
 use crate::input;
 use crate::model::Task;
-use crate::run::{Run, STOP_RESERVE};
+use crate::run::{self, Run, STOP_RESERVE};
 
 const DEFAULT_CAPACITY_TIMEOUT: Duration = mins(5);
 /// Each round takes an entry in the journal.
@@ -24,8 +24,13 @@ enum Reply {
 
 /// ECS may answer a client token that found no room with that same failure for ever. So the wait is
 /// cut into rounds, each a step with a token of its own. A round is stored as fruitless before the
-/// next begins, and therefore only one token can start a task.
-pub(crate) async fn launch(ecs: &Client, op: &Op<New>, want: &Task) -> Result<Run> {
+/// next begins, and therefore only one token can start a task. The wait begins `delay` into the operation.
+pub(crate) async fn launch(
+    ecs: &Client,
+    op: &Op<New>,
+    want: &Task,
+    delay: Duration,
+) -> Result<Run> {
     let request = op.request();
     let patience = want
         .capacity_timeout_seconds
@@ -36,10 +41,11 @@ pub(crate) async fn launch(ecs: &Client, op: &Op<New>, want: &Task) -> Result<Ru
         round_ends += round;
         let attempt = async |token: String| {
             let problem = match send(ecs, op, want, token).await? {
-                Reply::Started(task) => return Run::of(op, &task, want).map(Some),
+                Reply::Started(task) => return Run::of(op, &task, run::timeout(want)).map(Some),
                 Reply::NoRoom(problem) => problem,
             };
-            let waited = request.now().duration_since(request.started_at()).unwrap_or_default();
+            let waited =
+                request.now().duration_since(request.started_at() + delay).unwrap_or_default();
             let limit = match waited {
                 _ if waited >= patience => "CapacityTimeoutSeconds",
                 _ if op.time_left() <= STOP_RESERVE => "ServiceTimeout",
@@ -64,9 +70,9 @@ fn no_room(problem: &Problem) -> Error {
 async fn send(ecs: &Client, op: &Op<New>, want: &Task, token: String) -> Result<Reply> {
     let no_room = |reason: &str| Ok(Reply::NoRoom(Box::new(Problem::of_placement(reason))));
     let request = op.request();
-    // CloudFormation can use a RequestId again, and the token would then return another revision's task.
+    // Without a table, a reused RequestId repeats the token, which would return another revision's task.
     let token = format!("{token}{}", fingerprint(&request, want));
-    let sent = input::run_task(&request, want)?.client_token(token).send_with(ecs).await;
+    let sent = input::run_task(op, want)?.client_token(token).send_with(ecs).await;
     let answer = match sent.map_err(Error::from) {
         Ok(answer) => answer,
         // An empty cluster is the one lack of room that ECS reports as an error.

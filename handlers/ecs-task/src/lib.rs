@@ -4,6 +4,7 @@
 //! replacement.
 
 mod create;
+mod earlier;
 mod find;
 mod identity;
 mod input;
@@ -11,13 +12,14 @@ mod launch;
 pub mod model;
 mod run;
 mod settle;
+mod update;
 
 use aws_sdk_ecs::Client;
-use stackhand::{Code, Error, New, Op, Request, Resource, Result, Stamped};
+use stackhand::{New, Op, Request, Resource, Result, Stamped};
 use stackhand_ecs::LogStream;
 use stackhand_lambda::SdkConfig;
 
-use crate::identity::{Identity, fingerprint};
+use crate::identity::Identity;
 use crate::model::Task;
 
 /// The handler.
@@ -44,6 +46,8 @@ impl Resource for EcsTask {
     type Model = Task;
 
     const SCHEMA: &'static str = include_str!("../schema.json");
+    /// 2 waits for earlier tasks, and tags a task with its time limit.
+    const REVISION: u32 = 2;
     const CREATE_ROLLS_BACK: bool = false;
 
     fn validate(want: &Task) -> Result<()> {
@@ -57,38 +61,19 @@ impl Resource for EcsTask {
         Err(LogStream::append_tail(error, &logs, lines).await)
     }
 
-    /// A rollback looks like any other update, and ECS forgets a task after an hour. So the physical id
-    /// says which properties have run, and a return to those runs nothing.
     async fn update(&self, op: Op, previous: Option<Task>, want: Task) -> Result<Task> {
-        let request = op.request();
-        let wanted = fingerprint(&request, &want);
-        let other = previous.filter(|previous| fingerprint(&request, previous) != wanted);
-        // After an update that was not rolled back, the previous properties have not run. So the
-        // schema lets any change ask for a replacement, a longer time-out too.
-        let has_run =
-            Identity::parse(op.id()).map_or(other.is_none(), |it| it.fingerprint == wanted);
-        if !has_run {
-            let reason = "The task has not run with these properties. Change Trigger to run it.";
-            return Err(Error::new(Code::NotUpdatable, reason));
-        }
-        if let Some(abandoned) = other {
-            settle::unreported(&self.ecs, &op, &abandoned).await?;
-        }
+        update::update(&self.ecs, &op, previous.as_ref(), &want).await?;
         Ok(want)
     }
 
     async fn delete(&self, op: Op, last: Option<Task>) -> Result<()> {
         match Identity::parse(op.id()) {
-            Some(id) => settle::known(&self.ecs, &op, id.task_arn, &last.unwrap_or_default()).await,
+            Some(id) => settle::known(&self.ecs, &op, id.task_arn, last.as_ref()).await,
             None => Ok(()),
         }
     }
 
     async fn find_stamped(&self, request: &Request, properties: Task) -> Result<Vec<Stamped>> {
-        // A search that finds nothing takes 20 s, which every release would pay.
-        if !request.raw_previous_properties().is_null() {
-            return Err(Error::new(Code::InvalidRequest, "An update looks for tasks by itself."));
-        }
         find::stamped(&self.ecs, request, &properties).await
     }
 }

@@ -3,13 +3,18 @@
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::Task as LiveTask;
+use aws_sdk_ecs::types::{Task as LiveTask, TaskDefinition, TaskField};
 use serde::{Deserialize, Serialize};
 use stackhand::{Code, Error, Op, Result, mins, secs};
+use stackhand_ecs::explain_refusal;
 
 use crate::model::Task;
 
 const DEFAULT_TIMEOUT: Duration = mins(30);
+/// The most that the schema allows.
+pub(crate) const LONGEST_TIMEOUT: Duration = mins(60);
+/// Why a later request stops a task.
+pub(crate) const OVERDUE: &str = "The task did not end within its TimeoutSeconds";
 /// Kept back from CloudFormation's time, to stop the task and say why.
 pub(crate) const STOP_RESERVE: Duration = secs(45);
 /// A container may take two minutes to stop.
@@ -25,10 +30,10 @@ pub(crate) struct Run {
     due: u64,
     /// Whether `ServiceTimeout` comes before `TimeoutSeconds`.
     #[serde(rename = "c", default, skip_serializing_if = "std::ops::Not::not")]
-    is_cut_short: bool,
+    pub(crate) is_cut_short: bool,
 }
 
-fn timeout(properties: &Task) -> Duration {
+pub(crate) fn timeout(properties: &Task) -> Duration {
     properties.timeout_seconds.map_or(DEFAULT_TIMEOUT, |it| secs(it.unsigned_abs()))
 }
 
@@ -40,28 +45,59 @@ pub(crate) fn has_ended(task: &LiveTask) -> bool {
     matches!(task.last_status(), Some("STOPPED" | "DELETED"))
 }
 
-/// A long ARN names its cluster, which helps a delete whose properties are invalid.
-fn cluster<'a>(arn: &'a str, properties: &'a Task) -> &'a str {
-    let in_arn = arn.split('/').nth(1).filter(|_| arn.matches('/').count() == 2);
-    properties.cluster.as_deref().or(in_arn).unwrap_or("default")
+pub(crate) fn short_id(arn: &str) -> &str {
+    arn.rsplit('/').next().unwrap_or(arn)
+}
+
+/// A long ARN names its cluster, whatever the properties at hand state.
+fn cluster<'a>(task: &'a str, stated: Option<&'a str>) -> &'a str {
+    let in_arn = task.split('/').nth(1).filter(|_| task.matches('/').count() == 2);
+    in_arn.or(stated).unwrap_or("default")
 }
 
 /// `None` if ECS has forgotten the task, or does not show it yet.
 pub(crate) async fn describe(
     ecs: &Client,
-    arn: &str,
-    properties: &Task,
+    task: &str,
+    stated_cluster: Option<&str>,
 ) -> Result<Option<LiveTask>> {
-    let answer = ecs.describe_tasks().cluster(cluster(arn, properties)).tasks(arn).send().await?;
+    let describe = ecs.describe_tasks().cluster(cluster(task, stated_cluster)).tasks(task);
+    let answer = describe.include(TaskField::Tags).send().await?;
     Ok(answer.tasks.unwrap_or_default().into_iter().next())
+}
+
+pub(crate) async fn stop(
+    ecs: &Client,
+    task: &str,
+    stated_cluster: Option<&str>,
+    reason: &str,
+) -> Result<()> {
+    ecs.stop_task().cluster(cluster(task, stated_cluster)).task(task).reason(reason).send().await?;
+    Ok(())
+}
+
+pub(crate) async fn describe_definition(ecs: &Client, name: &str) -> Result<TaskDefinition> {
+    let described = ecs.describe_task_definition().task_definition(name).send().await;
+    let empty = || Error::new(Code::ServiceInternalError, "ECS gave no task definition.");
+    described.map_err(explain_refusal)?.task_definition.ok_or_else(empty)
+}
+
+/// The revision that ran, which a bare family does not name.
+pub(crate) async fn definition_of(
+    ecs: &Client,
+    task: &LiveTask,
+    properties: &Task,
+) -> Result<TaskDefinition> {
+    describe_definition(ecs, task.task_definition_arn().unwrap_or(&properties.task_definition))
+        .await
 }
 
 impl Run {
     /// Call it inside a step, since it reads the clock.
-    pub(crate) fn of<Stage>(op: &Op<Stage>, task: &LiveTask, properties: &Task) -> Result<Self> {
+    pub(crate) fn of<Stage>(op: &Op<Stage>, task: &LiveTask, timeout: Duration) -> Result<Self> {
         let unnamed = || Error::new(Code::ServiceInternalError, "ECS gave a task without an ARN.");
         let request = op.request();
-        let own_limit = created_at(task).unwrap_or(request.now()) + timeout(properties);
+        let own_limit = created_at(task).unwrap_or(request.now()) + timeout;
         let time_left = op.time_left();
         let outer_limit = request.now() + (time_left - STOP_RESERVE.min(time_left / 4));
         let due = own_limit.min(outer_limit).duration_since(request.started_at());
@@ -93,12 +129,6 @@ impl Run {
             ),
             false => format!("The task did not end within TimeoutSeconds ({seconds} s)"),
         }
-    }
-
-    pub(crate) async fn stop(&self, ecs: &Client, properties: &Task) -> Result<()> {
-        let stop = ecs.stop_task().cluster(cluster(&self.arn, properties)).task(&self.arn);
-        stop.reason(self.overdue(properties)).send().await?;
-        Ok(())
     }
 }
 

@@ -45,10 +45,35 @@ async fn a_new_namespace_must_show_before_the_update_passes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_cluster_is_removed_although_the_stamp_has_no_tag_of_its_own() {
-    let ecs = Ecs::new();
-    let mut stack = stack(Protocol::Custom, &ecs).fault(Fault::crash_after("CreateCluster"));
-    assert!(stack.cancel_after(secs(5)).create(numbered_tags("k", 49)).await.was_cancelled());
-    ok(stack.delete().await);
-    stack.settle().await;
-    assert_eq!(live(&ecs)["status"], "INACTIVE");
+    for logical_id in ["Cluster".to_owned(), "C".repeat(240)] {
+        let ecs = Ecs::new();
+        let stack = stack(Protocol::Custom, &ecs).named("demo", &logical_id);
+        let mut stack = stack.fault(Fault::crash_after("CreateCluster"));
+        assert!(stack.cancel_after(secs(5)).create(numbered_tags("k", 49)).await.was_cancelled());
+        ok(stack.delete().await);
+        stack.settle().await;
+        assert_eq!(live(&ecs)["status"], "INACTIVE", "{logical_id}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_update_changes_nothing_and_its_rollback_succeeds() {
+    let everything = everything();
+    let each = everything.as_object().unwrap().iter().filter(|(key, _)| {
+        !matches!(key.as_str(), "ClusterName" | "DefaultCapacityProviderStrategy")
+    });
+    let versions = each.map(|(key, value)| with(json!({ key: value }))).chain([everything.clone()]);
+    for (from, to) in versions.flat_map(|it| [(plain(), it.clone()), (it, plain())]) {
+        let ecs = account(0);
+        let mut stack = created(Protocol::Custom, &ecs, from).await.fault(Fault::deny("PutItem"));
+        let before = mapped(&mut stack).await;
+        let refused = stack.update(to.clone()).await;
+        assert!(!refused.succeeded() && changes(&refused).is_empty(), "{refused} for {to}");
+        ok(stack.roll_back().await);
+        assert_eq!(mapped(&mut stack).await, before);
+    }
+}
+
+async fn mapped(stack: &mut Stack) -> Value {
+    ok(stack.read().await).model().clone()
 }

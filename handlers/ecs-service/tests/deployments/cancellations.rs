@@ -68,3 +68,25 @@ async fn three_deaths_after_the_create_call_leave_no_service() {
     succeeds(&scene.stack.delete().await);
     assert!(scene.ecs.services().is_empty());
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_rollback_of_a_refused_update_succeeds() {
+    let version = |n: usize, tags: usize| {
+        let tag = |key| json!({"Key": format!("k{key}"), "Value": n.to_string()});
+        json!({
+            "TaskDefinition": format!("web:{n}"),
+            "Tags": (0..tags).map(tag).collect::<Value>(),
+            "ForceNewDeployment": {"EnableForceNewDeployment": true, "ForceNewDeploymentNonce": n.to_string()},
+        })
+    };
+    // With 48 tags and a nonce, the stamp is in the owner's tag.
+    for (refused, tags) in [("PutItem", 1), ("PutRule", 1), ("PutItem", 48)] {
+        let mut scene = Scene::new(Protocol::Custom);
+        scene.deployed(version(1, tags)).await;
+        let before = scene.tags();
+        let mut scene = scene.setup(|stack| stack.fault(Fault::deny(refused)));
+        fails_saying(&scene.update(version(2, tags)).await, &[refused]);
+        succeeds(&scene.stack.roll_back().await);
+        assert_eq!((scene.tags(), scene.ecs.deployments()), (before, 1));
+    }
+}

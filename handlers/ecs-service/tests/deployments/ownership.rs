@@ -132,6 +132,18 @@ async fn anothers_service_with_fifty_tags_is_left_alone() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn the_table_tells_ours_from_anothers_whatever_their_fifty_tags_say() {
+    let mut scene = Scene::new(Protocol::Custom);
+    scene.deployed(json!({"Tags": tags(50)})).await;
+    let arn = scene.live()["serviceArn"].as_str().unwrap().to_owned();
+    let drift = Tag::builder().key("k7").value("by hand").build();
+    scene.outsider().tag_resource().resource_arn(arn).tags(drift).send().await.unwrap();
+    succeeds(&scene.update(json!({"DesiredCount": 1})).await);
+    lose_name(&scene, "v").await;
+    is_left_alone(&mut scene).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_service_with_fifty_tags_can_be_handed_over() {
     let mut scene = Scene::new(Protocol::Registry);
     scene.deployed(json!({"Tags": tags(50)})).await;
@@ -174,13 +186,40 @@ async fn so_is_one_that_had_to_wait_for_its_name() {
 
 #[tokio::test(start_paused = true)]
 async fn a_lost_service_is_removed_although_the_stamp_has_no_tag_of_its_own() {
-    let mut scene = Scene::new(Protocol::Custom)
-        .setup(|stack| stack.fault(Fault::crash_after("CreateService")));
-    scene.stack.cancel_after(secs(5));
-    assert!(scene.create(json!({"Tags": tags(49)})).await.was_cancelled());
-    succeeds(&scene.stack.delete().await);
-    scene.stack.settle().await;
-    assert!(scene.ecs.services().is_empty());
+    let long = "W".repeat(240);
+    for (count, name, logical_id, dies) in [
+        (49, Some("web"), "Web", true),
+        (49, Some("web"), &long, true),
+        (49, Some("web"), "Web", false),
+        (50, None, "Web", true),
+        (50, Some("web"), "Web", false),
+    ] {
+        let death = Fault::crash_after("CreateService").times(dies.into());
+        let mut scene = Scene::new(Protocol::Custom)
+            .setup(|stack| stack.named("demo", logical_id).fault(death));
+        scene.stack.cancel_after(secs(5));
+        let lost = scene.create(json!({"Tags": tags(count), "ServiceName": name})).await;
+        assert!(lost.was_cancelled() && scene.ecs.services().len() == 1);
+        if !dies {
+            scene.stack.settle().await;
+        }
+        succeeds(&scene.stack.delete().await);
+        scene.stack.settle().await;
+        assert!(scene.ecs.services().is_empty(), "{count} {name:?} {logical_id} {dies}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fully_tagged_original_outlives_a_cancelled_rename() {
+    for count in [49, 50] {
+        let mut scene = Scene::new(Protocol::Custom);
+        scene.deployed(json!({"Tags": tags(count)})).await;
+        scene.stack.cancel_after(secs(5));
+        assert!(scene.update(json!({"ServiceName": "api"})).await.was_cancelled());
+        scene.stack.settle().await;
+        succeeds(&scene.stack.roll_back().await);
+        assert_eq!(scene.ecs.services(), ["web"]);
+    }
 }
 
 #[tokio::test(start_paused = true)]

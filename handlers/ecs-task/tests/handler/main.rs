@@ -1,6 +1,7 @@
 //! `Custom::EcsTask` against the simulated ECS.
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic, as the test may")]
 
+mod alone;
 mod once;
 mod properties;
 mod stored;
@@ -26,11 +27,24 @@ fn account(fate: Fate) -> Ecs {
     ecs
 }
 
+/// Each has a table of its own, and so remembers nothing of another's requests.
+fn stack_in(ecs: &Ecs) -> Stack {
+    Stack::new(Protocol::Custom, EcsTask::new, &ecs.config()).named("demo", "Migration")
+}
+
+/// A stack whose next request ids, and so its client tokens, are not those of a new one.
+async fn used_stack_in(ecs: &Ecs) -> Stack {
+    let mut stack = stack_in(ecs);
+    for _ in 0..4 {
+        assert!(!stack.create(json!({})).await.succeeded());
+    }
+    stack
+}
+
 /// A stack in an account where every task meets `fate`.
 fn scene(fate: Fate) -> (Ecs, Stack) {
     let ecs = account(fate);
-    let stack =
-        Stack::new(Protocol::Custom, EcsTask::new, &ecs.config()).named("demo", "Migration");
+    let stack = stack_in(&ecs);
     (ecs, stack)
 }
 
@@ -39,6 +53,14 @@ fn template(changes: Value) -> Value {
     let mut template = json!({"Cluster": "main", "TaskDefinition": "job:1"});
     template.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     template
+}
+
+fn revision(number: u32) -> Value {
+    template(json!({"TaskDefinition": format!("job:{number}")}))
+}
+
+fn second_revision_with(key: &str, value: impl Into<Value>) -> Value {
+    template(json!({"TaskDefinition": "job:2", key: value.into()}))
 }
 
 /// The task definition of each task that was started. Tries with one token start one task.

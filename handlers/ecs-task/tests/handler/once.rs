@@ -5,10 +5,6 @@ use stackhand_test::{Checks, Fault};
 
 use crate::*;
 
-fn revision(number: u32) -> Value {
-    template(json!({"TaskDefinition": format!("job:{number}")}))
-}
-
 #[tokio::test(start_paused = true)]
 async fn limits_and_the_order_of_a_set_rerun_nothing_even_when_ecs_has_forgotten_the_task() {
     let (ecs, mut stack) = scene(job());
@@ -89,7 +85,7 @@ async fn a_late_duplicate_of_a_request_that_waited_for_room_starts_no_second_tas
     stack.create(revision(1)).await.assert_succeeded();
     stack.wait(mins(15)).await;
     assert_eq!(listed(&ecs).await, [0, 1]);
-    assert!(ecs.requests("DescribeTaskDefinition").len() > 2, "the duplicate must have run");
+    assert_eq!(ecs.requests("DescribeTaskDefinition").len(), 2, "the duplicate must do nothing");
 }
 
 #[tokio::test(start_paused = true)]
@@ -124,10 +120,6 @@ async fn a_task_whose_start_was_never_recorded_is_still_waited_for() {
     }
 }
 
-fn second_revision_with(key: &str, value: impl Into<Value>) -> Value {
-    template(json!({"TaskDefinition": "job:2", key: value.into()}))
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_retry_after_an_update_that_was_not_rolled_back_runs_the_task() {
     let id = scene(job()).1.create(revision(1)).await.id().unwrap().to_owned();
@@ -149,5 +141,100 @@ async fn a_retry_that_cannot_run_the_task_fails_and_says_what_will() {
         assert!(runs(&ecs).is_empty());
         stack.update(second_revision_with("Trigger", "again")).await.assert_succeeded();
         assert_eq!(runs(&ecs), ["job:2"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_carries_a_failed_tasks_id_is_never_taken_for_done() {
+    for is_remembered in [true, false] {
+        let ecs = account(job());
+        let mut stack = used_stack_in(&ecs).await;
+        ecs.script("job:1", [Fate::crash(), job()]);
+        let failed = stack.create(revision(1)).await;
+        assert!(!failed.succeeded());
+        if !is_remembered {
+            stack = stack_in(&ecs).holding(failed.id().unwrap(), revision(1));
+        }
+        let retried = stack.update(template(json!({"LogLines": 5}))).await;
+        retried.assert_succeeded();
+        assert_ne!(retried.id(), failed.id());
+        assert_eq!(runs(&ecs), ["job:1", "job:1"], "{is_remembered}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_id_that_names_no_task_has_not_run() {
+    let (ecs, stack) = scene(job());
+    let mut stack = stack.holding("demo-Migration-1A2B3C4D5E6F", revision(1));
+    stack.update(template(json!({"LogLines": 5}))).await.assert_succeeded();
+    assert_eq!(runs(&ecs), ["job:1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_duplicate_runs_nothing_once_ecs_has_forgotten_the_task_or_during_a_later_release() {
+    let (ecs, mut stack) = scene(job());
+    stack.create(revision(1)).await.assert_succeeded();
+    stack.redeliver(0, mins(62)).settle().await;
+    for number in [2, 1, 2] {
+        stack.redeliver(0, secs(10)).update(revision(number)).await.assert_succeeded();
+    }
+    assert_eq!(runs(&ecs), ["job:1", "job:2", "job:1", "job:2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_that_arrives_after_its_rollback_runs_nothing() {
+    let (ecs, mut stack) = scene(job());
+    stack.create(revision(1)).await.assert_succeeded();
+    stack.hold_for(secs(90)).cancel_after(secs(5));
+    assert!(stack.update(revision(2)).await.was_cancelled());
+    stack.roll_back().await.assert_succeeded();
+    stack.settle().await;
+    assert_eq!(runs(&ecs), ["job:1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_task_ran_stays_true_when_room_comes_and_the_request_is_repeated() {
+    let (ecs, mut stack) = scene(job());
+    ecs.block_placement(stackhand_sim::Placement::insufficient_memory().until(secs(110)));
+    let failed = stack.create(template(json!({"CapacityTimeoutSeconds": 60}))).await;
+    fails_saying(&failed, &["No task ran"]);
+    stack.delete().await.assert_succeeded();
+    stack.redeliver(0, mins(2)).settle().await;
+    assert_eq!(listed(&ecs).await, [0, 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_with_the_failed_tasks_id_and_properties_runs_it_even_when_ecs_has_forgotten() {
+    let (ecs, mut stack) = scene(job());
+    ecs.script("job:1", [Fate::crash(), job()]);
+    assert!(!stack.create(revision(1)).await.succeeded());
+    stack.wait(mins(600)).await;
+    stack.update(revision(1)).await.assert_succeeded();
+    assert_eq!(runs(&ecs), ["job:1", "job:1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_release_after_a_rollback_that_died_at_its_answer_runs_its_task() {
+    let (ecs, mut stack) = scene(job());
+    ecs.script("job:2", [Fate::crash()]);
+    stack.create(revision(1)).await.assert_succeeded();
+    assert!(stack.cancel_after(secs(5)).update(revision(2)).await.was_cancelled());
+    stack.settle().await;
+    let mut stack = stack.fault(Fault::crash_after("cloudformation:PutResponse"));
+    stack.roll_back().await.assert_succeeded();
+    stack.update(revision(3)).await.assert_succeeded();
+    assert_eq!(runs(&ecs), ["job:1", "job:2", "job:3"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rollback_of_a_refused_update_succeeds_and_runs_nothing() {
+    for refused in ["PutItem", "PutRule"] {
+        let (ecs, mut stack) = scene(job());
+        let created = stack.create(revision(1)).await;
+        let mut stack = stack.fault(Fault::deny(refused));
+        fails_saying(&stack.update(revision(2)).await, &[refused]);
+        let rolled_back = stack.roll_back().await;
+        rolled_back.assert_succeeded();
+        assert_eq!((rolled_back.id(), runs(&ecs).len()), (created.id(), 1));
     }
 }
