@@ -32,3 +32,15 @@ async fn operations_that_revision_one_stored_are_finished() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn so_are_the_updates_of_revision_two() {
+    for line in include_str!("fixtures/revision-2.jsonl").lines() {
+        let ecs = account(2);
+        restore(&ecs, &json!("demo/Cluster")).await;
+        let request = serde_json::from_str(line).unwrap();
+        let outcome = ok(stack(Protocol::Registry, &ecs).resume(&request).await);
+        assert_eq!(changes(&outcome).is_empty(), line.contains("begin"), "{line}");
+        assert_eq!(outcome.attribute("Arn"), live(&ecs)["clusterArn"].as_str());
+    }
+}

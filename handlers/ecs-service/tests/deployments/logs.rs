@@ -20,12 +20,16 @@ async fn by_default_the_stream_is_named_and_not_read() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_last_lines_end_the_reason_as_plain_text_and_are_never_stored() {
+async fn the_last_lines_end_the_reason_as_plain_text_and_are_stored_only_in_the_tables_verdict() {
     for scene in scenes() {
         let failed = crash(scene, Some(2)).await;
         let ending = "Last log lines: Traceback | : :error::KeyError: 'DATABASE_URL'";
         assert!(failed.reason().ends_with(ending), "{}", failed.reason());
-        assert!(!failed.stored().iter().any(|it| it.to_string().contains("DATABASE_URL")));
+        let mut stored = failed.stored().to_vec();
+        if let Some(last) = stored.last_mut().and_then(|it| it.as_object_mut()) {
+            last.remove("rows");
+        }
+        assert!(!stored.iter().any(|it| it.to_string().contains("DATABASE_URL")));
     }
 }
 

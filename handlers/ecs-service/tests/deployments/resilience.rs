@@ -124,7 +124,8 @@ fn long_tags(count: usize, value: impl Fn(usize) -> String) -> Value {
 
 #[tokio::test(start_paused = true)]
 async fn large_properties_fit_once_compressed() {
-    let mut scene = Scene::new(Protocol::Custom).setup(|stack| stack.function_timeout(secs(40)));
+    let mut scene = Scene::new(Protocol::Custom)
+        .setup(|stack| stack.without_table().function_timeout(secs(40)));
     scene.deployed(long_tags(45, |n| format!("cost-centre-{n}-").repeat(16))).await;
     let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
     succeeds(&updated);
@@ -132,14 +133,16 @@ async fn large_properties_fit_once_compressed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn properties_that_cannot_fit_are_refused_before_any_call() {
+async fn without_a_table_properties_that_cannot_fit_are_refused_before_any_call() {
     let noise = |n: usize| {
         let mut random = fastrand::Rng::with_seed(n as u64);
         std::iter::repeat_with(|| random.alphanumeric()).take(256).collect()
     };
-    let mut scene = Scene::new(Protocol::Custom).setup(|stack| stack.function_timeout(secs(40)));
+    let mut scene = Scene::new(Protocol::Custom)
+        .setup(|stack| stack.without_table().function_timeout(secs(40)));
     fails_saying(&scene.create(long_tags(49, noise)).await, &["8,192"]);
     assert!(scene.ecs.calls().is_empty());
+    scene.setup(|stack| stack.with_table()).deployed(long_tags(49, noise)).await;
 }
 
 #[tokio::test(start_paused = true)]

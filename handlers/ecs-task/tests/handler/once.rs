@@ -123,25 +123,24 @@ async fn a_task_whose_start_was_never_recorded_is_still_waited_for() {
 #[tokio::test(start_paused = true)]
 async fn a_retry_after_an_update_that_was_not_rolled_back_runs_the_task() {
     let id = scene(job()).1.create(revision(1)).await.id().unwrap().to_owned();
-    for failed in [second_revision_with("TimeoutSeconds", 10), second_revision_with("Group", "a")] {
+    let changes = [("TimeoutSeconds", "10"), ("Group", "a"), ("LaunchType", "FARGAT")];
+    for failed in changes.map(|(key, value)| second_revision_with(key, value)) {
         let (ecs, stack) = scene(job());
         stack.holding(&id, failed).update(revision(2)).await.assert_succeeded();
         assert_eq!(runs(&ecs), ["job:2"]);
     }
 }
 
-/// The framework replaces nothing without a change from valid properties.
+/// With no record of the resource, the framework replaces nothing without a change.
 #[tokio::test(start_paused = true)]
 async fn a_retry_that_cannot_run_the_task_fails_and_says_what_will() {
     let id = scene(job()).1.create(revision(1)).await.id().unwrap().to_owned();
-    for failed in [revision(2), second_revision_with("LaunchType", "FARGAT")] {
-        let (ecs, stack) = scene(job());
-        let mut stack = stack.holding(&id, failed);
-        fails_saying(&stack.update(revision(2)).await, &["Change Trigger"]);
-        assert!(runs(&ecs).is_empty());
-        stack.update(second_revision_with("Trigger", "again")).await.assert_succeeded();
-        assert_eq!(runs(&ecs), ["job:2"]);
-    }
+    let (ecs, stack) = scene(job());
+    let mut stack = stack.holding(&id, revision(2));
+    fails_saying(&stack.update(revision(2)).await, &["Change Trigger"]);
+    assert!(runs(&ecs).is_empty());
+    stack.update(second_revision_with("Trigger", "again")).await.assert_succeeded();
+    assert_eq!(runs(&ecs), ["job:2"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -233,8 +232,31 @@ async fn the_rollback_of_a_refused_update_succeeds_and_runs_nothing() {
         let created = stack.create(revision(1)).await;
         let mut stack = stack.fault(Fault::deny(refused));
         fails_saying(&stack.update(revision(2)).await, &[refused]);
-        let rolled_back = stack.roll_back().await;
+        stack.roll_back().await.assert_succeeded();
+        // CloudFormation updates back instead, if it has not had the answer.
+        let mut stack = stack.holding(created.id().unwrap(), revision(2));
+        let rolled_back = stack.update(revision(1)).await;
         rolled_back.assert_succeeded();
         assert_eq!((rolled_back.id(), runs(&ecs).len()), (created.id(), 1));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_under_the_same_request_id_runs_anew() {
+    let (ecs, mut stack) = scene(job());
+    ecs.script("job:1", [Fate::crash(), job()]);
+    let mut event = stack.create(json!({})).await.answer().clone();
+    event.as_object_mut().unwrap().retain(|key, _| key == "StackId" || key == "LogicalResourceId");
+    event["RequestType"] = json!("Create");
+    event["RequestId"] = json!("again");
+    event["ResourceType"] = json!("Custom::EcsTask");
+    event["ServiceToken"] = json!("arn:aws:lambda:us-east-1:123456789012:function:handler");
+    event["ResourceProperties"] = revision(1);
+    for (second, status) in [(1, "FAILED"), (9, "SUCCESS")] {
+        let query = format!("X-Amz-Date=20260101T00000{second}Z&X-Amz-Signature=keep-secret");
+        event["ResponseURL"] =
+            json!(format!("https://127.0.0.1:9/cloudformation-response/a%7Cx?{query}"));
+        assert_eq!(stack.invoke(&event.to_string()).await.unwrap()["Status"], status);
+    }
+    assert_eq!(runs(&ecs), ["job:1", "job:1"]);
 }

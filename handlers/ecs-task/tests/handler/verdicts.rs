@@ -24,10 +24,10 @@ async fn each_failure_is_explained_soon_and_not_retried() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn log_lines_are_read_only_when_asked_for_and_never_stored() {
+async fn log_lines_are_read_only_when_asked_for_and_never_stored_in_a_rule() {
     for lines in [0, 2] {
-        let (_, mut stack) = scene(Fate::crash().log(["starting", "KeyError: 'DATABASE_URL'"]));
-        let failed = stack.create(template(json!({"LogLines": lines}))).await;
+        let (_, stack) = scene(Fate::crash().log(["starting", "KeyError: 'DATABASE_URL'"]));
+        let failed = stack.without_table().create(template(json!({"LogLines": lines}))).await;
         fails_saying(&failed, &["group /ecs/job"]);
         assert_eq!(failed.reason().contains("DATABASE_URL"), lines > 0);
         assert!(!failed.stored().iter().any(|it| it.to_string().contains("DATABASE_URL")));
