@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::schema::Schema;
-use crate::stamp::Stamp;
+use crate::stamp::{REQUEST_DIGITS, Stamp};
 use crate::text::{digest, shorten};
 use crate::{Result, Tags};
 
@@ -109,7 +109,10 @@ impl Request {
 
     /// The same facts, as they were for the request that had `token`.
     pub(crate) fn with_token(&self, token: &str) -> Self {
-        self.clone().revised(|facts| facts.origin.token = token.to_owned())
+        self.clone().revised(|Facts { origin, .. }| {
+            origin.token = token.to_owned();
+            origin.stamp.request = token.chars().take(REQUEST_DIGITS).collect();
+        })
     }
 
     /// The same facts, for the delete of a resource that has `properties`.

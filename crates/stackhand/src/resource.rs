@@ -38,9 +38,9 @@ pub trait Resource: Send + Sync + 'static {
     /// follow [`Op::revision`] for operations that an earlier one began.
     const REVISION: u32 = 1;
 
-    /// Whether a `Custom::` operation may outlast one invocation. With `false` the function needs no
-    /// EventBridge permission and has no limit on the size of its properties, but an operation fails
-    /// at the function's timeout, and only Lambda's own two retries follow a crash.
+    /// Whether a `Custom::` operation is remembered, and may outlast one invocation. With `false` the
+    /// function needs no table and no EventBridge permission. But an operation fails at the function's
+    /// timeout, only Lambda's own two retries follow a crash, and a late or repeated request runs.
     const WAKE_UPS: bool = true;
 
     /// Whether CloudFormation masks a `Custom::` resource's attributes.
@@ -91,7 +91,7 @@ pub trait Resource: Send + Sync + 'static {
     /// Deletes the resource that [`Op::id`] names, or returns [`Code::NotFound`] if there is none.
     ///
     /// `last` is whatever properties came with the request. It may hold only the identifier, and is
-    /// `None` if they were too large to keep, or invalid: see [`Request::raw_properties`].
+    /// `None` if they are invalid: see [`Request::raw_properties`].
     ///
     /// Any `NotFound` counts as success. Pass one about something else through
     /// [`Error::of_dependency`].
@@ -101,14 +101,15 @@ pub trait Resource: Send + Sync + 'static {
     /// [`Request::stamp`] that it bears. Only `Custom::` resources are searched.
     ///
     /// CloudFormation never learns the id from a create or a replacement that it has cancelled. The
-    /// framework judges from the stamps what that request made, and has [`delete`](Self::delete)
-    /// remove it. So return whatever has the stated name, or else a name that starts with
-    /// [`Request::name_prefix`], whoever made it. `request` generates the lost request's own name
-    /// when that is known. Change nothing here: it is called repeatedly, outside any step.
+    /// table remembers what that request identified. If it never got so far, or nothing is remembered,
+    /// the stamps and the stack's events must prove what it made, and [`delete`](Self::delete) then
+    /// removes that. So return whatever has the stated name, or else a name that starts with
+    /// [`Request::name_prefix`], whoever made it. `request` has the lost request's token, and so
+    /// generates its name, when that is known. Change nothing here: it is called repeatedly, outside
+    /// any step.
     ///
-    /// Without this method, a lost resource is deleted only if its create had identified it and was
-    /// still running when the next request came. An error that is not transient has the same effect.
-    /// Return [`Code::InvalidRequest`] to decline a search without a warning in the log.
+    /// Without this method, or after an error that is not transient, such a resource stays. Return
+    /// [`Code::InvalidRequest`] to decline a search without a warning in the log.
     fn find_stamped(
         &self,
         request: &Request,

@@ -129,8 +129,11 @@ async fn branches_never_outgrow_the_rule_however_many_run_or_fail() {
     });
     let stack = || Stack::new(Protocol::Custom, |_| Wide, &no_aws());
     let created = stack().create(json!({"Version": 1})).await;
-    assert!(created.reason().contains("children/0: no no"), "{created}");
-    for (size, reason) in [(0, ""), (1, "children/0: no no"), (100, "characters in the journal")] {
+    assert!(
+        created.reason().starts_with("children/") && created.reason().contains(": no no"),
+        "{created}"
+    );
+    for (size, reason) in [(0, ""), (1, ": no no"), (100, "characters in the journal")] {
         let created = stack().without_table().create(json!({"Version": size})).await;
         assert!(
             created.succeeded() == reason.is_empty() && created.reason().contains(reason),

@@ -35,6 +35,9 @@ async fn a_spell_of_throttling_in_any_call_leaves_one_answer_and_no_rule() {
     ] {
         for (function_timeout, service_timeout) in [(30, 120), (30, 3600), (900, 120), (900, 300)] {
             for (after, times) in [(0, 40), (1, 40), (3, 40), (1, 300), (4, 300), (5, 1000)] {
+                // Only the table has the URL, so a tick must be able to read it before the deadline.
+                let times =
+                    if operation == "GetItem" { times.min(service_timeout / 6) } else { times };
                 let (stack, service) = stack(Protocol::Custom);
                 let stack = stack.function_timeout(secs(function_timeout));
                 let mut stack = stack.fault(throttled(operation, after, times));
@@ -48,11 +51,12 @@ async fn a_spell_of_throttling_in_any_call_leaves_one_answer_and_no_rule() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_spell_without_the_table_does_not_hold_up_a_long_wait() {
+async fn a_spell_without_the_table_only_delays_the_verdict() {
     let mut stack = stack(Protocol::Custom).0.fault(throttled("PutItem", 4, 30));
     let outcome = stack.create(version(1)).await;
     assert_succeeds!(outcome);
-    assert!(outcome.elapsed() < SETTLES + secs(15), "{outcome}");
+    assert_eq!(outcome.calls().iter().filter(|call| *call == "logs:PutRetentionPolicy").count(), 1);
+    assert!(outcome.elapsed() < 2 * SETTLES, "{outcome}");
 }
 
 #[tokio::test(start_paused = true)]

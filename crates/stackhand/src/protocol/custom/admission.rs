@@ -155,10 +155,12 @@ impl Admission<'_> {
         let mut since = page
             .iter()
             .flat_map(|(events, _)| events)
-            .filter(|it| it.logical_id == reply.logical && it.at > date);
+            .filter(|it| it.logical_id == reply.logical && it.at >= date);
         since.any(|event| match event.status.as_str() {
             "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id,
-            "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
+            "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => {
+                !is_delete && event.at > date
+            }
             _ => false,
         })
     }

@@ -229,10 +229,7 @@ impl<'a> Driver<'a> {
         if verdict.is_err() && !has_table && (self.refusal.is_some() || !operation.has_acted) {
             self.remember_refusal();
         }
-        let answer = self.context.answer(&operation.reply, verdict);
-        // Anyone who can list rules could read the attributes there. The journal leads to them again.
-        let is_private = has_table || !(answer.succeeded && self.context.definition.no_echo);
-        operation.answer = is_private.then(|| answer.clone());
+        operation.answer = Some(self.context.answer(&operation.reply, verdict));
         let may_pass = self.store.failing_since.is_none();
         let until =
             self.context.brief_deadline().max(if may_pass { timing.stop } else { Instant::now() });
@@ -247,8 +244,7 @@ impl<'a> Driver<'a> {
             Err(error) if self.can_leave(&error, &timing) => return Err(error),
             Err(_) => false,
         };
-        operation.answer = Some(answer);
-        self.upload(operation, is_stored && is_private).await
+        self.upload(operation, is_stored).await
     }
 
     /// Whether a tick can be trusted to go on, after the store has failed with `error`.

@@ -15,7 +15,7 @@ use super::wire::{
     Content, Entry, Item, Note, Operation, Payload, Properties, Slot, WakeUp, unpack,
 };
 use crate::engine::unreadable;
-use crate::retry::retry_until;
+use crate::retry::{retry_briskly_until, retry_until};
 use crate::text::{ascii_json, digest};
 use crate::time::to_epoch;
 use crate::{Code, Error, Result};
@@ -113,7 +113,7 @@ impl<'a> Store<'a> {
         match &mut self.backend {
             Backend::Memory => {}
             Backend::Table { table, id, version } => {
-                let row = retry_until(until, || table.get(id)).await?;
+                let row = retry_briskly_until(until, || table.get(id)).await?;
                 self.item =
                     row.as_ref().map_or(Ok(Item::default()), |it| Item::decode(&it.state))?;
                 *version = row.map(|row| row.version);
@@ -163,7 +163,8 @@ impl<'a> Store<'a> {
             Backend::Table { table, id, version } => {
                 let row = row(ascii_json(item), machine::expiry(item, now));
                 let condition = version.as_deref().map_or(Condition::Absent, Condition::Version);
-                let is_written = retry_until(until, || table.put(id, &row, condition)).await?;
+                let is_written =
+                    retry_briskly_until(until, || table.put(id, &row, condition)).await?;
                 *version = if is_written { Some(row.version) } else { version.take() };
                 Ok(is_written)
             }
@@ -220,7 +221,7 @@ impl<'a> Store<'a> {
         let expires = Some(to_epoch(self.context.invocation.now() + URL_LIFETIME));
         let write = async |(index, part)| {
             let (id, row) = (format!("{id}#{}#{index}", self.actor.key), row(part, expires));
-            retry_until(until, || table.put(&id, &row, Condition::Any)).await
+            retry_briskly_until(until, || table.put(&id, &row, Condition::Any)).await
         };
         try_join_all(parts.into_iter().enumerate().map(write)).await.map(drop)
     }
@@ -232,7 +233,7 @@ impl<'a> Store<'a> {
             (Payload::Parts(count), Backend::Table { table, id, .. }) => {
                 let read = async |index| {
                     let id = format!("{id}#{}#{index}", self.actor.key);
-                    retry_until(until, || table.get(&id)).await
+                    retry_briskly_until(until, || table.get(&id)).await
                 };
                 let rows = try_join_all((0..*count).map(read)).await?;
                 rows.into_iter().flatten().map(|row| row.state).collect()

@@ -188,8 +188,7 @@ pub(crate) fn item(
                     item.requests.push(Entry::new(key, date, operation));
                     continue;
                 }
-                let has_ended =
-                    operation.answer.is_some() || Fields::parse(&stored.input).has("ended");
+                let has_ended = Fields::parse(&stored.input).has("ended");
                 let standing = if has_ended { Standing::Reported } else { Standing::Unreported };
                 item.resources
                     .extend(LostCreate::of(&operation).map(|it| it.resource(date, standing)));

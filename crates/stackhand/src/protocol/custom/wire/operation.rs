@@ -38,7 +38,7 @@ pub(crate) struct Operation {
 }
 
 /// The verdict, which is stored before it is uploaded.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Answer {
     pub(crate) succeeded: bool,
     pub(crate) body: String,

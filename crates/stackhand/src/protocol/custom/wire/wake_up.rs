@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::earlier::LostCreate;
-use super::{Lease, Operation, Reply, is_default};
+use super::{Answer, Lease, Operation, Reply, is_default};
 use crate::protocol::fields::Fields;
 use crate::text::{ascii_json, digest};
 use crate::{Error, Result};
@@ -150,7 +150,12 @@ impl WakeUp {
         ascii_json(&Envelope { stackhand: FORMAT, via, ticket: None, content })
     }
 
-    pub(crate) fn encode_operation(via: Via, slot: &Slot, content: &Operation) -> String {
+    /// Anyone who lists rules could read an answer, so it is left out. The journal leads to it again.
+    pub(crate) fn encode_operation(via: Via, slot: &Slot, operation: &Operation) -> String {
+        let mut content = json!(Operation { answer: None, ..operation.clone() });
+        if operation.answer.is_some() {
+            content["ended"] = true.into();
+        }
         ascii_json(&Envelope { stackhand: FORMAT, via, ticket: slot.ticket.as_ref(), content })
     }
 
@@ -162,6 +167,7 @@ impl WakeUp {
             crashes: u8::MAX,
             has_died: true,
             has_acted: true,
+            answer: Some(Answer::default()),
             ..operation.clone()
         };
         let variable = ascii_json(&operation.journal).len() + ascii_json(&operation.reply.id).len();
