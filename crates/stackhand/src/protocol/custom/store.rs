@@ -139,18 +139,22 @@ impl<'a> Store<'a> {
     /// Gives the machine `input`, and stores what comes of it before returning the effect.
     pub(super) async fn apply(&mut self, input: Input<'_>, until: Instant) -> Result<Effect> {
         self.failing_since.get_or_insert_with(Instant::now);
+        let context = self.context;
+        let limit = || until.max(context.brief_deadline());
         loop {
+            // A conflict shows that the store works and has news, so one more round follows, however late.
+            let is_last_round = self.is_stale && Instant::now() >= until;
             if self.is_stale {
-                self.read(until).await?;
+                self.read(limit()).await?;
             }
             let now = to_epoch(self.context.invocation.now());
             let (item, effect) = machine::next(self.item.clone(), &self.actor, &input, now);
-            if item == self.item || self.write(&item, now, until).await? {
+            if item == self.item || self.write(&item, now, limit()).await? {
                 (self.item, self.failing_since) = (item, None);
                 return Ok(effect);
             }
             self.is_stale = true;
-            if Instant::now() >= until {
+            if is_last_round {
                 return Err(Error::new(Code::Throttling, "Other invocations kept writing first."));
             }
         }
