@@ -15,6 +15,8 @@ pub(super) const LONGEST_SERVICE_TIMEOUT: Duration = mins(60);
 const LONGEST_MARGIN: Duration = secs(90);
 /// How long steps get to report their own time-out before the handler is overruled.
 const LONGEST_GRACE: Duration = secs(10);
+/// How far this clock may be behind CloudFormation's, with time for an upload.
+const CLOCK_SLACK: Duration = secs(4);
 /// The longest that a tick takes to come, with some slack.
 const TICK: Duration = secs(70);
 /// How long a response URL is signed for.
@@ -113,6 +115,7 @@ impl Timing {
 /// wait only one answers.
 pub(super) fn last_moment(invocation: &Invocation, expires: u64) -> Option<Instant> {
     let left = between(invocation.now(), from_epoch(expires));
-    let wait = if left.is_zero() { LONGEST_GRACE } else { left - left / 8 };
+    let reserve = (left / 8).max(CLOCK_SLACK.min(left / 2));
+    let wait = if left.is_zero() { LONGEST_GRACE } else { left - reserve };
     (left < TICK).then(|| invocation.work_ends.min(Instant::now() + wait))
 }
