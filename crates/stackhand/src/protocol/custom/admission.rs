@@ -16,6 +16,7 @@ use super::limits::{
 };
 use super::machine::{self, Effect, Input};
 use super::refusals::Change;
+use super::search::read_events;
 use super::store::{Backend, RuleState, Store, list};
 use super::wire::{
     Action, CustomEvent, Entry, Item, Operation, Phase, Pointer, Properties, Slot, Via, WakeUp,
@@ -94,9 +95,15 @@ impl Admission<'_> {
             self.driver.keep_in(RuleState::new(wake_ups, own));
             return Ok(true);
         }
-        if self.driver.store.entry().is_none() && self.has_ended(has_table != Ok(true)).await {
+        let is_closed = self.driver.store.entry().is_some_and(|it| it.operation.is_none());
+        if !is_closed && self.has_ended(&has_table).await {
             tracing::warn!("CloudFormation has stopped waiting for this request, so it is not run");
-            return Ok(false);
+            let wake_ups = listing.and(wake_ups).ok().filter(|_| has_table != Ok(false));
+            self.driver.rule = wake_ups.map(|wake_ups| self.pointer(wake_ups));
+            if self.driver.store.operation().is_some() {
+                return self.driver.store.apply(Input::Abandon, self.until).await.map(|_| true);
+            }
+            return self.driver.remove_rule().await.map(|()| false);
         }
 
         let earlier = earlier::item(earlier, None, self.context.definition);
@@ -138,29 +145,24 @@ impl Admission<'_> {
         Ok([own, shared].concat())
     }
 
-    /// Whether the stack's events show the end of a request that is not remembered. They are asked
-    /// if it is late, or if it would delete with no memory at all.
-    async fn has_ended(&self, lacks_table: bool) -> bool {
+    /// Whether the stack's events show an end that the table does not. They are asked if the request is
+    /// late, if the table cannot be read, or if it would delete with no memory at all.
+    async fn has_ended(&self, has_table: &Result<bool>) -> bool {
         let (reply, now) = (&self.event.reply, to_epoch(self.context.invocation.now()));
         let is_delete = self.operation.plan.action == Action::Delete;
         let is_late =
             |date: &u64| date + LATE_AFTER.as_secs() < now && now < self.operation.expires;
-        let Some(date) = reply.date().filter(|date| is_late(date) || (is_delete && lacks_table))
-        else {
+        let lacks_memory = has_table.as_ref().map_or(true, |has_table| !has_table && is_delete);
+        let Some(date) = reply.date().filter(|date| is_late(date) || lacks_memory) else {
             return false;
         };
         let events = self.context.host.stack_events();
-        let page =
-            retry_until(self.context.brief_deadline(), || events.page(&reply.stack, None)).await;
-        let mut since = page
-            .iter()
-            .flat_map(|(events, _)| events)
-            .filter(|it| it.logical_id == reply.logical && it.at >= date);
-        since.any(|event| match event.status.as_str() {
-            "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id,
-            "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => {
-                !is_delete && event.at > date
-            }
+        let (events, _) = read_events(&*events, reply, date, self.context.brief_deadline()).await;
+        events.iter().any(|event| match event.status.as_str() {
+            "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id && event.at >= date,
+            _ if event.at <= date => false,
+            "DELETE_FAILED" => is_delete && event.physical_id == reply.id,
+            "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
             _ => false,
         })
     }

@@ -313,7 +313,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    async fn remove_rule(&self) -> Result<()> {
+    pub(super) async fn remove_rule(&self) -> Result<()> {
         let Some(Rule { wake_ups, slot, input }) = &self.rule else { return Ok(()) };
         let input = match &self.store.backend {
             Backend::Rule(_) if self.store.has_lasting_note() => return Ok(()),

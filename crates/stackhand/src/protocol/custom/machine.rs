@@ -30,6 +30,8 @@ pub(super) enum Input<'a> {
     Save { operation: &'a Operation, keeps_lease: bool },
     /// The answer has been uploaded, or no longer can be.
     Close,
+    /// The stack's events show that CloudFormation no longer waits.
+    Abandon,
 }
 
 /// What the actor does next.
@@ -68,7 +70,8 @@ pub(super) fn next(mut item: Item, actor: &Actor, input: &Input<'_>, now: u64) -
                 Effect::Leave
             }
         }
-        (Input::Close, Some((index, _))) => {
+        (Input::Abandon, Some((index, _))) if item.requests[index].is_busy(now) => Effect::Leave,
+        (Input::Close | Input::Abandon, Some((index, _))) => {
             item.requests[index].close();
             Effect::CleanUp
         }

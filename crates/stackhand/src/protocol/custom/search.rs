@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::host::{StackEvent, StackEvents};
 use super::limits::{BRIEF_PATIENCE, LONGEST_SEARCH, MOST_EVENT_PAGES, STALE_FOR, TICK_PATIENCE};
-use super::wire::{Action, Lost, Operation, Phase, Properties, Suspect};
+use super::wire::{Action, Lost, Operation, Phase, Properties, Reply, Suspect};
 use crate::engine::Handler;
 use crate::retry::retry_until;
 use crate::schema::Schema;
@@ -193,27 +193,8 @@ impl Searcher {
         let oldest = candidates.iter().map(floor).min().unwrap_or_default();
         let patience =
             if candidates.iter().all(|it| it.is_certain) { BRIEF_PATIENCE } else { TICK_PATIENCE };
-        let (until, mut events, mut token) = (Instant::now() + patience, Vec::new(), None);
-        let mut is_whole = false;
-        for _ in 0..MOST_EVENT_PAGES {
-            let (page, next) = match retry_until(until, || {
-                self.events.page(&reply.stack, token.as_deref())
-            })
-            .await
-            {
-                Ok(page) => page,
-                Err(error) => {
-                    tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "cloudformation:DescribeStackEvents failed");
-                    break;
-                }
-            };
-            is_whole = next.is_none() || page.last().is_some_and(|event| event.at < oldest);
-            events.extend(page.into_iter().filter(|event| event.logical_id == reply.logical));
-            if is_whole {
-                break;
-            }
-            token = next;
-        }
+        let (events, is_whole) =
+            read_events(&*self.events, reply, oldest, Instant::now() + patience).await;
         let made_up = self.operation.plan.id.as_deref().filter(|id| reply.looks_made_up(id));
         let is_lost = |it: &Suspect| match was_held(&events, it, floor(it), made_up) {
             Some(true) => false,
@@ -228,6 +209,33 @@ impl Searcher {
         };
         Ok(candidates.iter().map(is_lost).collect())
     }
+}
+
+/// A logical resource's events, newest first, and whether they reach back to the second `oldest`.
+pub(super) async fn read_events(
+    source: &dyn StackEvents,
+    reply: &Reply,
+    oldest: u64,
+    until: Instant,
+) -> (Vec<StackEvent>, bool) {
+    let (mut events, mut token) = (Vec::new(), None);
+    for _ in 0..MOST_EVENT_PAGES {
+        let read = retry_until(until, || source.page(&reply.stack, token.as_deref())).await;
+        let (page, next) = match read {
+            Ok(page) => page,
+            Err(error) => {
+                tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "cloudformation:DescribeStackEvents failed");
+                break;
+            }
+        };
+        let is_whole = next.is_none() || page.last().is_some_and(|event| event.at < oldest);
+        events.extend(page.into_iter().filter(|event| event.logical_id == reply.logical));
+        if is_whole {
+            return (events, true);
+        }
+        token = next;
+    }
+    (events, false)
 }
 
 /// Whether CloudFormation has known a resource, by its logical id's events, newest first. Events can
