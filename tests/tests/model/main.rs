@@ -1,0 +1,78 @@
+//! The `Custom::` protocol against a model of CloudFormation, Lambda and their faults.
+//!
+//! `schedule` says what happens, `cloudformation` and `lambda` play it against the real machine and
+//! driver, and `invariants` judges. A failure prints the smallest schedule, and all that it led to.
+//! For a longer search, set `MODEL_SEED` and `MODEL_SCHEDULES`.
+#![allow(clippy::unwrap_used, reason = "a test's helpers may panic, as the test may")]
+
+mod cloudformation;
+mod host;
+mod invariants;
+mod lambda;
+mod schedule;
+mod widget;
+mod world;
+
+use std::cell::Cell;
+
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use tokio::task::{LocalSet, spawn_local};
+
+use self::schedule::Schedule;
+use self::world::World;
+
+const SCHEDULES: u64 = 10_000;
+const THREADS: u64 = 2;
+
+/// Plays a schedule to its end. Returns the first broken invariant, and the trace if one is kept.
+fn play(schedule: &Schedule, is_traced: bool) -> (Option<String>, String) {
+    fastrand::seed(schedule.seed.into());
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    LocalSet::new().block_on(&runtime.unwrap(), async {
+        let world = World::new(schedule.clone(), is_traced);
+        let stack = spawn_local(cloudformation::deploy_all(world.clone()));
+        lambda::tick_until_rest(&world).await;
+        if stack.is_finished() {
+            stack.await.unwrap();
+        }
+        let mut state = world.lock();
+        state.check_end();
+        (state.violation.take(), state.trace.take().unwrap_or_default())
+    })
+}
+
+fn search(seed: u64, cases: u64) -> Result<(), String> {
+    let mut runner = TestRunner::new(Config {
+        cases: cases.try_into().unwrap(),
+        rng_seed: RngSeed::Fixed(seed),
+        max_shrink_iters: 2000,
+        failure_persistence: None,
+        ..Config::default()
+    });
+    let (played, failed_at) = (Cell::new(0), Cell::new(None));
+    let result = runner.run(&schedule::any(), |schedule| {
+        played.set(played.get() + 1);
+        let Some(violation) = play(&schedule, false).0 else { return Ok(()) };
+        failed_at.set(failed_at.get().or(Some(played.get())));
+        Err(TestCaseError::fail(violation))
+    });
+    result.map_err(|error| match error {
+        TestError::Fail(violation, schedule) => {
+            let (count, trace) = (failed_at.get().unwrap_or_default(), play(&schedule, true).1);
+            format!("Seed {seed}, schedule {count}: {violation}\n{schedule}\n{trace}")
+        }
+        TestError::Abort(reason) => reason.to_string(),
+    })
+}
+
+#[test]
+fn no_schedule_breaks_an_invariant() {
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (seed, cases) = (setting("MODEL_SEED", 0), setting("MODEL_SCHEDULES", SCHEDULES));
+    let searches: Vec<_> = (0..THREADS)
+        .map(|index| std::thread::spawn(move || search(seed * THREADS + index, cases / THREADS)))
+        .collect();
+    let failures: Vec<_> = searches.into_iter().filter_map(|it| it.join().unwrap().err()).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
