@@ -90,6 +90,7 @@ mod schema;
 mod schemaless;
 mod sdk_error;
 mod stamp;
+mod strays;
 mod tags;
 mod text;
 mod time;

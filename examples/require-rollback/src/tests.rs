@@ -103,7 +103,7 @@ async fn another_controller_is_told_why_the_breaker_is_not_enough() {
 async fn a_value_of_the_wrong_type_is_no_pass() {
     for outcome in outcomes(&with_breaker(json!({"Enable": "yes", "Rollback": true}))).await {
         assert_eq!(outcome.code(), Some(Code::InternalFailure));
-        let cause = "DeploymentConfiguration/DeploymentCircuitBreaker/Enable: expected a boolean.";
+        let cause = "DeploymentConfiguration/DeploymentCircuitBreaker/Enable: expected a boolean, got a string.";
         assert!(outcome.reason().ends_with(cause), "{outcome}");
     }
 }

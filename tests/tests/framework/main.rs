@@ -18,4 +18,5 @@ mod size;
 mod steps;
 mod store_faults;
 mod takeover;
+mod validation;
 mod widget;

@@ -105,9 +105,9 @@ async fn serde_types_get_their_scalars_back_and_may_ask_for_a_replacement() {
     assert_eq!(stack.update(json!({"Name": "jobs"})).await.id(), Some("jobs"));
     assert_fails!(
         stack.update(json!({"Name": "jobs", "Shards": [1, 300]})).await,
-        "Shards/1: invalid value"
+        "Shards/1: expected u8."
     );
-    assert_fails!(stack.update(json!({"Nmae": "jobs"})).await, "unknown field `Nmae`");
+    assert_fails!(stack.update(json!({"Nmae": "jobs"})).await, "Did you mean Name?");
 }
 
 #[tokio::test(start_paused = true)]

@@ -127,7 +127,10 @@ async fn a_property_that_does_not_fit_is_named_and_not_quoted() {
         target.changes()[0].properties::<Queue>().map(|_| Vec::new())
     });
     for (properties, reason) in [
-        (json!({"DelaySeconds": "hunter2, expected x"}), "Jobs: DelaySeconds: expected u8."),
+        (
+            json!({"DelaySeconds": "hunter2, expected x"}),
+            "Jobs: DelaySeconds: expected u8, got a string.",
+        ),
         (json!({"DelaySeconds": 4321}), "Jobs: DelaySeconds: expected u8."),
         (json!({}), "Jobs: Properties: missing field `DelaySeconds`."),
     ] {

@@ -238,3 +238,50 @@ async fn properties_that_did_not_come_are_not_taken_as_empty() {
     let delay = change.properties::<Queue>().unwrap().unwrap().delay_seconds;
     assert_eq!(format!("{delay:?}"), "Known(..)");
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_maybe_known_and_value_take_what_is_not_known() {
+    #[derive(Deserialize)]
+    struct Field<T> {
+        #[serde(rename = "It")]
+        _it: Option<T>,
+    }
+    #[derive(Deserialize)]
+    struct Flattened {
+        #[serde(flatten)]
+        _all: Field<String>,
+    }
+    #[derive(Deserialize)]
+    enum Named {
+        Ref,
+    }
+    for unknown in [
+        json!("a-{{resolve:ssm:name}}"),
+        json!("{{changeSet:KNOWN_AFTER_APPLY}}"),
+        json!({"Ref": "Name"}),
+        json!({"Fn::Transform": {"Name": "Macro"}, "Other": 1}),
+    ] {
+        let (mut stack, seen) = recorder(HookProtocol::Lambda, &no_aws());
+        let properties = json!({"It": unknown, "Unread": unknown});
+        stack.resource(&HookChange::create("Jobs", QUEUE, properties)).await;
+        let change = seen.lock().unwrap()[0].changes()[0].clone();
+        for error in [
+            change.properties::<Field<String>>().err(),
+            change.properties::<Field<bool>>().err(),
+            change.properties::<Field<Named>>().err(),
+            change.properties::<Field<Vec<String>>>().err(),
+            change.properties::<Field<Field<String>>>().err(),
+            change.properties::<Field<serde_json::Map<String, Value>>>().err(),
+            change.properties::<Flattened>().err(),
+        ] {
+            let error = error.unwrap().to_string();
+            assert!(
+                error.starts_with("Jobs: It: ") || error.starts_with("Jobs: Properties: "),
+                "{error}"
+            );
+            assert!(error.contains("Read it as `MaybeKnown`"), "{error}");
+        }
+        assert!(change.properties::<Field<MaybeKnown<String>>>().is_ok());
+        assert!(change.properties::<Field<Value>>().is_ok());
+    }
+}

@@ -18,6 +18,7 @@ pub struct Definition {
     schema_text: &'static str,
     schema_digest: OnceLock<String>,
     fits_model: fn(&Schema, &Value) -> Result<()>,
+    check_names: fn(&Value) -> Result<()>,
     validate: fn(&Value) -> Result<()>,
     translate_id: fn(&str, &Value) -> Option<String>,
     is_schemaless: bool,
@@ -38,6 +39,7 @@ impl Definition {
                 schemaless::SCHEMA => schemaless::deserialize::<R::Model>(properties).map(drop),
                 _ => schema.deserialize::<R::Model>(properties).map(drop),
             },
+            check_names: crate::strays::check::<R::Model>,
             validate: |properties| R::validate(&required::<R>(properties)?),
             translate_id: R::translate_id,
             is_schemaless: R::SCHEMA == schemaless::SCHEMA,
@@ -55,6 +57,7 @@ impl Definition {
             schema_text: "",
             schema_digest: OnceLock::new(),
             fits_model: |_, _| Ok(()),
+            check_names: |_| Ok(()),
             validate: |_| Ok(()),
             translate_id: |_, _| None,
             is_schemaless: false,
@@ -94,6 +97,10 @@ impl Definition {
 
     /// Checks the properties of a create or an update, by the handler's own rules too.
     pub(crate) fn accept(&self, properties: &Value) -> Result<()> {
+        if self.is_schemaless {
+            // First, since a misspelt name also shows up as a missing one.
+            caught("reading its properties", || (self.check_names)(properties))?;
+        }
         self.check(properties)?;
         caught("in `validate`", || (self.validate)(properties))
     }

@@ -118,21 +118,11 @@ impl ResourceChange {
     fn read<T: DeserializeOwned>(&self, properties: &Option<Value>, what: &str) -> Result<T> {
         let missing = || Error::internal(format!("the request does not hold its {what}."));
         let properties = properties.as_ref().ok_or_else(|| self.named(missing()))?;
-        schemaless::deserialize_with(properties, without_value).map_err(|error| self.named(error))
+        schemaless::deserialize_known(properties).map_err(|error| self.named(error))
     }
 
     fn named(&self, error: Error) -> Error {
         error.at(self.logical_id().unwrap_or(&self.type_name))
-    }
-}
-
-/// Serde's complaint without the value that it quotes. Any property of another's type may be a secret.
-fn without_value(complaint: &str) -> String {
-    let is_serdes = ["invalid ", "unknown "].iter().any(|start| complaint.starts_with(start));
-    match complaint.rsplit_once(", expected ") {
-        Some((_, expected)) if is_serdes => format!("expected {expected}"),
-        _ if complaint.starts_with("missing field") => complaint.to_owned(),
-        _ => "the hook cannot read this value".to_owned(),
     }
 }
 

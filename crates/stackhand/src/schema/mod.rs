@@ -20,6 +20,7 @@ use serde_json::{Map, Value, json};
 
 use self::path::Path;
 pub use self::reference::resolve_reference;
+pub(crate) use self::validate::deserialize;
 use self::validator::{Validator, lock};
 use crate::{Code, Error, Result, mins};
 
@@ -66,7 +67,7 @@ impl Schema {
         for rules in
             [Some(&self.document), self.document.get("typeConfiguration")].into_iter().flatten()
         {
-            Validator::new(&self.document, rules).ask(&Value::Null, &|_| true, |_| ())?;
+            Validator::new(&self.document, rules).ask(&Value::Null, |_| ())?;
         }
         let is_hidden = |path: &&Path| self.write_only.iter().any(|secret| secret.holds(path));
         let warn = |path: &Path| {
@@ -92,18 +93,11 @@ impl Schema {
     pub fn validate(&self, properties: &Value) -> Result<()> {
         let new = || Mutex::new(Validator::new(&self.document, &self.document));
         let validator = &mut lock(self.validator.get_or_init(new));
-        validate::check(validator, &self.document, &self.document, properties, &|path| {
-            self.is_secret(path)
-        })
+        validate::check(validator, &self.document, &self.document, properties)
     }
 
     pub(crate) fn deserialize<T: DeserializeOwned>(&self, properties: &Value) -> Result<T> {
-        validate::deserialize(properties, &|path| self.is_secret(path))
-    }
-
-    /// Whether the value at `path` is write-only, or holds something that is.
-    fn is_secret(&self, path: &Path) -> bool {
-        self.write_only.iter().any(|secret| secret.overlaps(path))
+        deserialize(properties)
     }
 
     pub(crate) fn type_configuration<T: DeserializeOwned>(&self, given: &Value) -> Result<T> {
@@ -113,9 +107,9 @@ impl Schema {
         let configuration = coerce::coerce(&self.document, rules, given);
         let mut validator = Validator::new(&self.document, rules);
         // A broken schema is not the configuration's fault.
-        validator.ask(&Value::Null, &|_| true, |_| ())?;
-        validate::check(&mut validator, &self.document, rules, &configuration, &|_| true)
-            .and_then(|()| validate::deserialize(&configuration, &|_| true))
+        validator.ask(&Value::Null, |_| ())?;
+        validate::check(&mut validator, &self.document, rules, &configuration)
+            .and_then(|()| deserialize(&configuration))
             .map_err(|error| {
                 let error =
                     error.with_code(Code::InvalidTypeConfiguration).at("Type configuration");

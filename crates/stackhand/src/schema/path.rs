@@ -35,14 +35,10 @@ impl Path {
         self.0.iter().any(|key| key == "*")
     }
 
-    /// Whether one of the two leads to the other.
-    pub(super) fn overlaps(&self, concrete: &Self) -> bool {
-        self.0.iter().zip(&concrete.0).all(|(key, other)| key == "*" || key == other)
-    }
-
     /// Whether `other` is this path, or lies inside it.
     pub(super) fn holds(&self, other: &Self) -> bool {
-        self.0.len() <= other.0.len() && self.overlaps(other)
+        self.0.len() <= other.0.len()
+            && self.0.iter().zip(&other.0).all(|(key, other)| key == "*" || key == other)
     }
 
     /// The way on from `outer`, if this path lies inside it.

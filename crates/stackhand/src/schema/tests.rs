@@ -102,15 +102,15 @@ fn coercion_undoes_stringification_at_any_depth() {
 #[test]
 fn an_error_names_the_path_and_the_expectation() {
     for (properties, expected) in [
-        (json!({"Root": {"Weight": "two"}}), r#"Root/Weight: expected an integer, got "two"."#),
-        (json!({"Root": {"Weight": "NaN"}}), r#"Root/Weight: expected an integer, got "NaN"."#),
-        (json!({"Root": {"Weight": "1.5"}}), "Root/Weight: expected an integer, got 1.5."),
-        (json!({"Root": {"Weight": "-1"}}), "Root/Weight: expected at least 0, got -1."),
+        (json!({"Root": {"Weight": "two"}}), r#"Root/Weight: expected an integer, got a string."#),
+        (json!({"Root": {"Weight": "NaN"}}), r#"Root/Weight: expected an integer, got a string."#),
+        (json!({"Root": {"Weight": "1.5"}}), "Root/Weight: expected an integer, got a number."),
+        (json!({"Root": {"Weight": "-1"}}), "Root/Weight: expected at least 0."),
         (
             json!({"Root": {"Weight": 1, "Children": [{}]}}),
             "Root/Children/0/Weight: required, but missing.",
         ),
-        (json!({"Mode": "fast"}), r#"Mode: expected one of "FAST", "SAFE", got "fast"."#),
+        (json!({"Mode": "fast"}), r#"Mode: expected one of "FAST", "SAFE"."#),
         (json!({"Root": ["x"]}), "Root: expected an object, got a list of 1."),
         (json!({"zone": "a"}), "zone: unknown property. Did you mean Zone?"),
         (json!({"Banana": "a"}), "Banana: unknown property."),
@@ -120,7 +120,7 @@ fn an_error_names_the_path_and_the_expectation() {
         ),
         (
             json!({"Either": "x"}),
-            r#"Either: fits none of its allowed forms (expected an integer, got "x"; or expected true or false, got "x")."#,
+            r#"Either: fits none of its allowed forms (expected an integer, got a string; or expected true or false, got a string)."#,
         ),
     ] {
         assert_eq!(problem(properties), expected);
@@ -128,7 +128,7 @@ fn an_error_names_the_path_and_the_expectation() {
 }
 
 #[test]
-fn an_error_never_quotes_a_write_only_value() {
+fn an_error_never_quotes_a_value() {
     assert_eq!(problem(json!({"Pin": "hunter2"})), "Pin: expected an integer, got a string.");
     let nested = json!({"Root": {"Weight": 1, "Children": [{"Weight": 1, "Token": "hunter2"}]}});
     assert_eq!(problem(nested), "Root/Children/0/Token: expected a match for ^t-.");
@@ -139,7 +139,7 @@ fn an_error_never_quotes_a_write_only_value() {
         _pin: u8,
     }
     let error = schema().deserialize::<Model>(&json!({"Pin": 4711})).unwrap_err();
-    assert_eq!(error.message(), "Pin: the handler cannot accept this value.");
+    assert_eq!(error.message(), "Pin: expected u8.");
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn validation_of_large_properties_stops_at_the_first_error() {
             "primaryIdentifier": ["/properties/Id"]}"#,
     );
     let error = schema.unwrap().validate(&json!({"Tags": vec![1; 500_000]})).unwrap_err();
-    assert_eq!(error.message(), "Tags/0: expected an object, got 1. There may be more.");
+    assert_eq!(error.message(), "Tags/0: expected an object, got an integer. There may be more.");
 }
 
 /// A schema with these keys, and an `Id`.
@@ -256,7 +256,7 @@ fn keys_are_matched_as_java_would() {
     assert_eq!(check(json!({"N-a.b": "1", "b é(": "true"})), Ok(()));
     assert_eq!(
         check(json!({"n1": "x"})).unwrap_err().message(),
-        r#"Map/n1: expected an integer, got "x"."#
+        r#"Map/n1: expected an integer, got a string."#
     );
     assert_eq!(check(json!({"n 1": 1})).unwrap_err().message(), "Map/n 1: unknown property.");
 }

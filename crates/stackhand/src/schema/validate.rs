@@ -1,14 +1,16 @@
-//! Validation, with errors that name the property and say what was expected.
+//! Validation, with errors that name the property and say what was expected. None quotes a value,
+//! since any may be a secret.
 
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Rule};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::facets::{Facets, type_of};
 use super::path::Path;
 use super::validator::{PATTERN, Validator};
+use crate::schemaless::NOT_KNOWN;
 use crate::text::shorten;
 use crate::{Code, Error, Result};
 
@@ -18,21 +20,18 @@ const MOST_VALUES_CHECKED_WHOLE: usize = 2000;
 const LONGEST_QUOTE: usize = 80;
 const LEAST_SIMILARITY: f64 = 0.6;
 
-type IsSecret<'a> = &'a dyn Fn(&Path) -> bool;
-
 pub(super) fn check(
     validator: &mut Validator,
     document: &Value,
     rules: &Value,
     properties: &Value,
-    is_secret: IsSecret<'_>,
 ) -> Result<()> {
-    if validator.ask(properties, is_secret, |rules| rules.is_valid(properties))? {
+    if validator.ask(properties, |rules| rules.is_valid(properties))? {
         return Ok(());
     }
     // The validator gathers every error before it yields one, and each takes kilobytes.
     let is_large = count_values(properties) > MOST_VALUES_CHECKED_WHOLE;
-    let errors: Vec<_> = validator.ask(properties, is_secret, |rules| match is_large {
+    let errors: Vec<_> = validator.ask(properties, |rules| match is_large {
         true => rules.validate(properties).err().into_iter().collect(),
         false => rules.iter_errors(properties).collect(),
     })?;
@@ -50,7 +49,7 @@ pub(super) fn check(
                 let path = path.child(property.as_str().unwrap_or_default());
                 problems.push(format!("{path}: required, but missing."));
             }
-            _ => problems.push(format!("{path}: {}.", unmet(&error, is_secret(&path)))),
+            _ => problems.push(format!("{path}: {}.", unmet(&error))),
         }
     }
     if problems.len() > PROBLEMS_SHOWN {
@@ -70,26 +69,42 @@ fn count_values(value: &Value) -> usize {
     }
 }
 
-/// Builds the model, which may be stricter than its schema: a `u16` has a range, for one.
-pub(super) fn deserialize<T: DeserializeOwned>(
-    properties: &Value,
-    is_secret: IsSecret<'_>,
+/// Builds a model, which may be stricter than its schema: a `u16` has a range, for one.
+pub(crate) fn deserialize<'de, T: Deserialize<'de>>(
+    properties: impl Deserializer<'de>,
 ) -> Result<T> {
     serde_path_to_error::deserialize(properties).map_err(|error| {
         let key = |segment: &Segment| match segment {
             Segment::Seq { index } => index.to_string(),
-            other => other.to_string(),
+            other => shorten(&other.to_string(), LONGEST_QUOTE),
         };
         let path = Path(error.path().iter().map(key).collect());
-        let detail = shorten(&error.inner().to_string(), 4 * LONGEST_QUOTE);
-        // Only these messages of serde's are known to hold no value.
-        let why = if is_secret(&path) && !detail.starts_with("missing field") {
-            "the handler cannot accept this value"
-        } else {
-            &detail
-        };
+        let why = shorten(&without_value(&error.inner().to_string()), 5 * LONGEST_QUOTE);
         Error::new(Code::InvalidRequest, format!("{why}.")).at(path)
     })
+}
+
+/// Keeps the parts of serde's complaint that come from the model. A type's own may hold anything.
+fn without_value(complaint: &str) -> String {
+    let starts = |starts: &[&str]| starts.iter().any(|start| complaint.starts_with(start));
+    if complaint == NOT_KNOWN
+        || starts(&["missing field `", "duplicate field `", "unknown field `"])
+    {
+        return complaint.to_owned();
+    }
+    let is_serdes =
+        starts(&["invalid type: ", "invalid value: ", "invalid length ", "unknown variant `"]);
+    let Some((came, expected)) = complaint.rsplit_once(", expected ").filter(|_| is_serdes) else {
+        return "the handler cannot accept this value".to_owned();
+    };
+    let kind = match came.strip_prefix("invalid type: ").and_then(|it| it.split(' ').next()) {
+        Some("floating") => "number",
+        Some("sequence") => "array",
+        Some("map") => "object",
+        Some(kind) => kind,
+        None => return format!("expected {expected}"),
+    };
+    format!("expected {expected}, got {}", in_words(kind))
 }
 
 fn unknown(parent: &Path, name: &str, known: &Facets<'_>) -> String {
@@ -109,7 +124,7 @@ pub(super) fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> O
     similar.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
 }
 
-fn unmet(error: &ValidationError<'_>, secret: bool) -> String {
+fn unmet(error: &ValidationError<'_>) -> String {
     let expected = match error.kind() {
         Rule::Type { kind: TypeKind::Single(only) } => in_words(&only.to_string()).to_owned(),
         Rule::Type { kind: TypeKind::Multiple(several) } => {
@@ -135,17 +150,16 @@ fn unmet(error: &ValidationError<'_>, secret: bool) -> String {
         Rule::MaxProperties { limit } => format!("at most {limit} key(s)"),
         Rule::Custom { keyword, message } if keyword == PATTERN => message.clone(),
         Rule::PropertyNames { error } => {
-            return format!("has a bad key ({})", unmet(error, secret));
+            return format!("has a bad key ({})", unmet(error));
         }
         Rule::UniqueItems => return "expected no item twice".to_owned(),
         Rule::OneOfMultipleValid { .. } => {
             return "expected only one of the forms that it combines".to_owned();
         }
         Rule::AnyOf { context } | Rule::OneOfNotValid { context } => {
-            // The enclosing value's secrecy covers everything inside it.
             let explain = |error: &ValidationError<'_>| match error.kind() {
                 Rule::Required { property } => format!("{property} is missing"),
-                _ => unmet(error, secret),
+                _ => unmet(error),
             };
             let forms: Vec<_> =
                 context.iter().filter_map(|form| form.first()).map(explain).collect();
@@ -155,11 +169,10 @@ fn unmet(error: &ValidationError<'_>, secret: bool) -> String {
     };
     match error.instance().as_ref() {
         Value::Array(items) => format!("expected {expected}, got a list of {}", items.len()),
-        value if secret || value.is_object() => match error.kind() {
-            Rule::Type { .. } => format!("expected {expected}, got {}", in_words(type_of(value))),
-            _ => format!("expected {expected}"),
-        },
-        value => format!("expected {expected}, got {}", shorten(&value.to_string(), LONGEST_QUOTE)),
+        value if matches!(error.kind(), Rule::Type { .. }) => {
+            format!("expected {expected}, got {}", in_words(type_of(value)))
+        }
+        _ => format!("expected {expected}"),
     }
 }
 

@@ -73,7 +73,6 @@ impl Validator {
     pub(super) fn ask<'v, T>(
         &'v mut self,
         properties: &Value,
-        is_secret: &dyn Fn(&Path) -> bool,
         question: impl FnOnce(&'v jsonschema::Validator) -> T,
     ) -> Result<T> {
         *lock(&self.meter) = Meter::new();
@@ -85,11 +84,7 @@ impl Validator {
         let answer = question(&self.compiled.insert((lists, validator)).1);
         // Whatever the answer: under `not`, a match that was given up would count as a pass.
         let Some((pattern, text)) = lock(&self.meter).unfinished.take() else { return Ok(answer) };
-        let mut path = place_of(&text, properties).unwrap_or_default();
-        // The keys inside a secret are part of it.
-        while path.0.len() > 1 && is_secret(&path) {
-            path.0.pop();
-        }
+        let path = place_of(&text, properties).unwrap_or_default();
         let problem = format!(
             "matching {} reached the limit of {MOST_STEPS} steps. Shorten the value, or simplify \
              the schema's pattern.",
