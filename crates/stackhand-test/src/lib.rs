@@ -24,7 +24,7 @@
 //! ```
 //!
 //! [`check_contract`], [`check_crashes`] and [`check_cancellations`] each put a resource through many
-//! such operations. [`Checks`] runs them with other settings. A [`HookStack`] drives a hook.
+//! such operations. Each returns a [`Suite`], which takes settings. A [`HookStack`] drives a hook.
 
 mod checks;
 mod cloud;
@@ -42,7 +42,7 @@ mod scripted;
 mod stack;
 mod stored;
 
-pub use checks::{Checks, check_cancellations, check_contract, check_crashes};
+pub use checks::{Suite, check_cancellations, check_contract, check_crashes};
 pub use fault::Fault;
 pub use hook::{HookChange, HookProtocol, HookStack};
 pub use outcome::Outcome;

@@ -76,6 +76,7 @@
 //! - The code between steps depends only on the arguments and on what earlier steps returned.
 //! - A [`call`](Op::call) tolerates being repeated, through [`Attempt::token`] or by converging.
 
+mod contract;
 mod engine;
 mod error;
 pub mod hook;
@@ -89,6 +90,7 @@ mod retry;
 mod schema;
 mod schemaless;
 mod sdk_error;
+mod secret;
 mod stamp;
 mod strays;
 mod tags;
@@ -104,6 +106,7 @@ pub use op::{
 pub use ownership::Ownership;
 pub use request::Request;
 pub use resource::{Page, Resource};
+pub use secret::Secret;
 pub use stamp::Stamped;
 pub use tags::{TagDiff, TagRules, Tags};
 pub use text::plain_text;

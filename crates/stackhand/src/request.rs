@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::schema::Schema;
 use crate::stamp::{REQUEST_DIGITS, Stamp};
 use crate::text::{digest, shorten};
-use crate::{Result, Tags};
+use crate::{Result, Tags, schemaless, secret};
 
 const TAG_VALUE_LIMIT: usize = 256;
 const NAME_SUFFIX_LENGTH: usize = 12;
@@ -79,6 +79,7 @@ pub(crate) struct Origin {
     pub(crate) type_configuration: Value,
     pub(crate) created_at: Option<SystemTime>,
     pub(crate) create_failed: bool,
+    pub(crate) replaced_id: Option<String>,
 }
 
 impl Origin {
@@ -99,6 +100,10 @@ impl Origin {
 
 impl Request {
     pub(crate) fn new(facts: Facts) -> Self {
+        [&facts.properties, &facts.previous]
+            .iter()
+            .for_each(|it| facts.schema.conceal_write_only(it));
+        secret::conceal(&facts.origin.type_configuration, false);
         Self(Arc::new(facts))
     }
 
@@ -118,6 +123,10 @@ impl Request {
     /// The same facts, for the delete of a resource that has `properties`.
     pub(crate) fn with_properties(self, properties: Value) -> Self {
         self.revised(|facts| (facts.properties, facts.previous) = (properties, Value::Null))
+    }
+
+    pub(crate) fn replacing(self, id: Option<String>) -> Self {
+        self.revised(|facts| facts.origin.replaced_id = id)
     }
 
     /// The same facts, about a resource whose create has this time and has failed or not.
@@ -235,6 +244,17 @@ impl Request {
     /// the resource that it replaces. Null if there are none.
     pub fn raw_previous_properties(&self) -> &Value {
         &self.0.previous
+    }
+
+    /// Those properties as a `T`, such as the model, if they fit it.
+    pub fn previous_properties<T: DeserializeOwned>(&self) -> Option<T> {
+        schemaless::deserialize(Some(&self.0.previous).filter(|it| !it.is_null())?).ok()
+    }
+
+    /// In a `Custom::` resource's create, the identifier of the resource that it replaces. That one
+    /// still exists, and CloudFormation deletes it afterwards.
+    pub fn replaced_id(&self) -> Option<&str> {
+        self.0.origin.replaced_id.as_deref()
     }
 
     /// The stack's tags. `Custom::` resources get none.

@@ -30,9 +30,18 @@ pub trait Resource: Send + Sync + 'static {
     ///
     /// A `Custom::` resource can do without. Its properties are then read by serde alone, which parses
     /// CloudFormation's strings into the model's numbers and booleans, though not under `flatten` or
-    /// `untagged`. Every field of the returned model is an attribute, and any update may ask for a
-    /// replacement with [`Code::NotUpdatable`].
+    /// `untagged`. It says the rest in [`CREATE_ONLY`](Self::CREATE_ONLY) and
+    /// [`ATTRIBUTES`](Self::ATTRIBUTES), and any update may ask for a replacement with
+    /// [`Code::NotUpdatable`].
     const SCHEMA: &'static str = crate::schemaless::SCHEMA;
+
+    /// Without a schema: the properties whose change replaces the resource, such as `Name` or
+    /// `Network/Zone`. [`create`](Self::create) then runs, and can ask [`Request::replaced_id`].
+    const CREATE_ONLY: &'static [&'static str] = &[];
+
+    /// Without a schema: the fields of the returned model that `Fn::GetAtt` can get. With `None`, those
+    /// that do not merely repeat a property.
+    const ATTRIBUTES: Option<&'static [&'static str]> = None;
 
     /// The version of this handler's steps. Raise it when their names, order or results change, and
     /// follow [`Op::revision`] for operations that an earlier one began.
@@ -43,7 +52,8 @@ pub trait Resource: Send + Sync + 'static {
     /// timeout, only Lambda's own two retries follow a crash, and a late or repeated request runs.
     const WAKE_UPS: bool = true;
 
-    /// Whether CloudFormation masks a `Custom::` resource's attributes.
+    /// Whether CloudFormation masks a `Custom::` resource's attributes even if none holds a
+    /// [`Secret`](crate::Secret).
     const NO_ECHO: bool = false;
 
     /// Whether `create` ever calls [`Op::begin_rollback`]. With `false`, the last quarter of a
@@ -59,7 +69,8 @@ pub trait Resource: Send + Sync + 'static {
 
     /// The identifier for a physical id that an earlier provider of this `Custom::` resource issued, and
     /// `None` for any other. [`Op::id`] and the identifier's attributes then use it, while CloudFormation
-    /// keeps the old id, so that nothing is replaced. `properties` are [raw](Request::raw_properties).
+    /// keeps the old id, so that nothing is replaced. `properties` are those in force, and
+    /// [raw](Request::raw_properties). An id that looks made up by CloudFormation never comes here.
     fn translate_id(physical_id: &str, properties: &serde_json::Value) -> Option<String> {
         let _ = (physical_id, properties);
         None

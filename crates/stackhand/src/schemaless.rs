@@ -51,20 +51,6 @@ pub(crate) fn survey<T: DeserializeOwned>(properties: &Value) -> (Option<T>, Str
     (model.ok(), structs.into_inner())
 }
 
-/// Every value in `model`, by the name that `Fn::GetAtt` uses.
-pub(crate) fn attributes(model: &Value) -> Map<String, Value> {
-    let mut flat = Map::new();
-    for (name, value) in model.as_object().into_iter().flatten() {
-        match value {
-            Value::Object(_) => flat.extend(
-                attributes(value).into_iter().map(|(inner, it)| (format!("{name}.{inner}"), it)),
-            ),
-            _ => drop(flat.insert(name.clone(), value.clone())),
-        }
-    }
-    flat
-}
-
 #[derive(Clone, Copy)]
 enum Purpose<'a, 'de> {
     Resource,

@@ -5,7 +5,10 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Value, json};
 use stackhand::Code;
 use stackhand_lambda::{Http, SdkConfig};
-use stackhand_test::{Call, Checks, Fault, Protocol, Reply, Stack, scripted_aws};
+use stackhand_test::{
+    Call, Fault, Protocol, Reply, Stack, check_cancellations, check_contract, check_crashes,
+    scripted_aws,
+};
 
 use crate::Webhooks;
 
@@ -90,24 +93,28 @@ fn versions() -> [Value; 3] {
 
 #[tokio::test(start_paused = true)]
 async fn keeps_the_contract_and_survives_a_crash_anywhere_as_a_registry_type() {
-    let checks = Checks::new(configured).protocol(Protocol::Registry);
-    let checks = checks.type_configuration(json!({"ApiUrl": API, "ApiToken": TOKEN}));
+    let (settings, protocol) = (json!({"ApiUrl": API, "ApiToken": TOKEN}), Protocol::Registry);
     let [create, update, _] = versions();
-    checks.contract(&chat().0, create, update).await;
-    checks.crashes(chat, &versions()).await;
+    check_contract(configured, &chat().0, create, update)
+        .protocol(protocol)
+        .type_configuration(settings.clone())
+        .await;
+    check_crashes(configured, chat, &versions())
+        .protocol(protocol)
+        .type_configuration(settings)
+        .await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn does_so_as_a_custom_resource_too() {
-    let checks = Checks::new(with_fallback).protocol(Protocol::Custom);
     let [create, update, _] = versions();
-    checks.contract(&chat().0, create, update).await;
-    checks.crashes(chat, &versions()).await;
+    check_contract(with_fallback, &chat().0, create, update).protocol(Protocol::Custom).await;
+    check_crashes(with_fallback, chat, &versions()).protocol(Protocol::Custom).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_cancellation_anywhere_leaves_nothing_behind() {
-    Checks::new(with_fallback).cancellations(chat, &versions()).await;
+    check_cancellations(with_fallback, chat, &versions()).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stackhand::{Code, Error, New, Op, Resource, Result, mins};
 use stackhand_lambda::Types;
-use stackhand_test::{Checks, Protocol, Stack, check_contract, check_crashes, no_aws};
+use stackhand_test::{Protocol, Stack, check_contract, check_crashes, no_aws};
 
 use crate::widget::{assert_fails, resource};
 
@@ -23,6 +23,7 @@ struct Queues;
 
 impl Resource for Queues {
     type Model = Queue;
+    const ATTRIBUTES: Option<&[&str]> = Some(&["Name", "Shards", "Ordered"]);
 
     async fn create(&self, op: Op<New>, want: Queue) -> Result<Queue> {
         op.identify(&want.name).sleep("start", mins(20)).await.map(|()| want)
@@ -170,10 +171,7 @@ async fn the_contract_check_validates_what_was_returned() {
         }
     }
     let properties = json!({"Options": {"Mode": "a"}});
-    Checks::new(|_| Chatty)
-        .without_read()
-        .contract(&no_aws(), properties.clone(), properties)
-        .await;
+    check_contract(|_| Chatty, &no_aws(), properties.clone(), properties).without_read().await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -213,6 +213,7 @@ impl<'a> Walk<'a> {
             ["boolean"] => Type::Plain("bool"),
             ["integer"] => Type::Plain("i64"),
             ["number"] | ["integer", "number"] => Type::Plain("f64"),
+            ["string"] if node.json["format"] == "password" => Type::Plain("stackhand::Secret"),
             ["string"] => Type::Plain("String"),
             ["array"] => Type::List(self.common(&items, &format!("{name}Item"), within)?.into()),
             ["object"] if has_properties => self.declare(&node, name),

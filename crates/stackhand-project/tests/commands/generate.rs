@@ -45,6 +45,18 @@ fn an_awkward_model_keeps_every_value_and_shows_none() {
 }
 
 #[test]
+fn a_password_becomes_a_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let fixture = Path::new(CRATE).join("tests/commands/fixtures/awkward.json");
+    let mut schema: Value = fs::read_to_string(fixture).unwrap().parse().unwrap();
+    schema["properties"]["Token"] = json!({"type": "string", "format": "password"});
+    fs::write(folder.path().join("schema.json"), schema.to_string()).unwrap();
+    run(folder.path(), GENERATE).unwrap();
+    let model = fs::read_to_string(folder.path().join("model.rs")).unwrap();
+    assert!(model.contains("pub token: Option<stackhand::Secret>,"), "{model}");
+}
+
+#[test]
 fn check_fails_on_a_stale_model_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let (schema, model) =

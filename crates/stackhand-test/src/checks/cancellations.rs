@@ -12,8 +12,9 @@ use stackhand::{Resource, mins, secs};
 
 use super::duplicates::HOURS;
 use super::points::telling_calls;
+use super::settings::{Checks, Suite, suite};
 use crate::fault::Effect;
-use crate::{Checks, Fault, Outcome, Protocol, Stack};
+use crate::{Fault, Outcome, Protocol, Stack};
 
 /// What follows the cancellation.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,8 +43,8 @@ struct Case<'a> {
 /// state must be as it was before the operation, also when every request has come again. So must it
 /// when the create meets a resource that the same stack has retained.
 ///
-/// `world` is as for [`check_crashes`](crate::check_crashes). To pass, a resource needs
-/// [`Resource::find_stamped`]. Registry types are not tried, since CloudFormation knows their ids.
+/// `world` is as for [`check_crashes`](crate::check_crashes). To pass, a resource that makes
+/// something before `identify` needs [`Resource::find_stamped`]. Registry types are not tried, since CloudFormation knows their ids.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
@@ -63,21 +64,21 @@ struct Case<'a> {
 ///
 /// Names the first cancellation after which the rollback fails or the state differs. It also panics
 /// if the first version cannot be created, or if the state does not show that it was.
-pub async fn check_cancellations<R, Look, State>(
+pub fn check_cancellations<R, Look, State>(
     make: impl Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static,
     world: impl Fn() -> (SdkConfig, Look),
     versions: &[Value],
-) where
+) -> Suite<impl Future<Output = ()>>
+where
     R: Resource,
     Look: Fn() -> State,
     State: PartialEq + Debug,
 {
-    Checks::new(make).cancellations(world, versions).await;
+    suite(make, move |checks| async move { checks.cancellations(world, versions).await })
 }
 
 impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    /// As [`check_cancellations`], which is about the `Custom::` protocol alone.
-    pub async fn cancellations<Look, State>(
+    async fn cancellations<Look, State>(
         &self,
         world: impl Fn() -> (SdkConfig, Look),
         versions: &[Value],

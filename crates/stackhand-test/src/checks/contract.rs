@@ -1,11 +1,15 @@
 //! The resource type contract, as `cfn test` checks it, and its `Custom::` counterpart.
 
+use std::sync::Arc;
+
 use aws_types::SdkConfig;
 use serde_json::{Value, json};
 use stackhand::host::{Definition, Schema};
 use stackhand::{Code, Resource};
 
-use crate::{Checks, Outcome, Protocol, Stack};
+use super::settings::{Checks, Suite, suite};
+use crate::platform::TABLE;
+use crate::{Call, Outcome, Protocol, Stack};
 
 /// Checks a resource against CloudFormation's contract on both protocols, leaving nothing behind.
 ///
@@ -16,6 +20,7 @@ use crate::{Checks, Outcome, Protocol, Stack};
 /// - Another stack's create of the same name is `AlreadyExists`, and cleaning up after that failure
 ///   leaves the resource alone.
 /// - Reading, updating or deleting a deleted resource is `NotFound`, and its name is free again.
+/// - A delete changes something if the create did, unless the check is [`retaining`](Suite::retaining).
 /// - A `Custom::` delete of a deleted resource or of an id that was never issued succeeds.
 ///
 /// ```
@@ -32,19 +37,19 @@ use crate::{Checks, Outcome, Protocol, Stack};
 /// # Panics
 ///
 /// Names the first rule that the resource breaks.
-pub async fn check_contract<R: Resource>(
+pub fn check_contract<R: Resource>(
     make: impl Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static,
     aws: &SdkConfig,
     create: Value,
     update: Value,
-) {
-    Checks::new(make).contract(aws, create, update).await;
+) -> Suite<impl Future<Output = ()>> {
+    suite(make, move |checks| async move { checks.contract(aws, create, update).await })
 }
 
 impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    /// As [`check_contract`].
-    pub async fn contract(&self, aws: &SdkConfig, create: Value, update: Value) {
-        let schema = Schema::parse(R::SCHEMA).unwrap_or_else(|error| panic!("{error}"));
+    async fn contract(&self, aws: &SdkConfig, create: Value, update: Value) {
+        let definition = Definition::of::<R>();
+        let schema = definition.schema().unwrap_or_else(|error| panic!("{error}")).clone();
         let (create, update) = (schema.coerce(create), schema.coerce(update));
         assert!(
             !schema.needs_replacement(&create, &update),
@@ -55,15 +60,16 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
             schema,
             create,
             update,
-            has_read: self.has_read,
-            is_schemaless: Definition::of::<R>().is_schemaless(),
+            has_read: self.options.has_read,
+            delete_removes: self.options.delete_removes,
+            is_schemaless: definition.is_schemaless(),
         };
-        if self.protocols.contains(&Protocol::Registry) {
+        if self.options.protocols.contains(&Protocol::Registry) {
             contract
                 .registry(stack(Protocol::Registry, "contract"), stack(Protocol::Registry, "rival"))
                 .await;
         }
-        if !self.protocols.contains(&Protocol::Custom) {
+        if !self.options.protocols.contains(&Protocol::Custom) {
             return;
         }
         // A later stack of the same name, whose create was cancelled before it arrived.
@@ -78,10 +84,23 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
 
 struct Contract {
     has_read: bool,
+    delete_removes: bool,
     is_schemaless: bool,
-    schema: Schema,
+    schema: Arc<Schema>,
     create: Value,
     update: Value,
+}
+
+/// How many calls the handler itself has made that are no reads.
+fn handlers_changes(stack: &Stack) -> usize {
+    let is_framework = |call: &Call| match call.service() {
+        "dynamodb" => call.json()["TableName"] == TABLE,
+        "events" => ["Name", "Rule"]
+            .iter()
+            .any(|key| call.json()[key].as_str().is_some_and(|it| it.starts_with("stackhand-"))),
+        _ => call.operation() == "PutResponse",
+    };
+    stack.cloud.state().calls.iter().filter(|call| !call.is_read() && !is_framework(call)).count()
 }
 
 fn succeeds(what: &str, outcome: Outcome) -> Outcome {
@@ -155,6 +174,7 @@ impl Contract {
 
     async fn custom(&self, mut stack: Stack, mut rival: Stack, mut stranger: Stack) {
         let created = succeeds("a Custom:: create", stack.create(self.create.clone()).await);
+        let create_changes = handlers_changes(&stack) > 0;
         if self.is_named() {
             assert!(
                 !rival.create(self.create.clone()).await.succeeded(),
@@ -174,7 +194,12 @@ impl Contract {
             );
             succeeds("CloudFormation's rollback of an update", stack.roll_back().await);
         }
+        let before = handlers_changes(&stack);
         succeeds("a Custom:: delete", stack.delete().await);
+        assert!(
+            !(self.delete_removes && create_changes) || handlers_changes(&stack) > before,
+            "the delete made no call that changes anything. If that is meant, say `.retaining()`"
+        );
         self.must_not_read("a read after a Custom:: delete", &mut stack).await;
         succeeds("a second Custom:: delete", stack.delete().await);
     }

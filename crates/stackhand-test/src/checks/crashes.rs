@@ -12,8 +12,10 @@ use stackhand::{Resource, secs};
 
 use super::duplicates::HOURS;
 use super::points::telling_calls;
+use super::replays::assert_same_attributes;
+use super::settings::{Checks, Suite, suite};
 use crate::fault::Effect;
-use crate::{Call, Checks, Fault, Outcome, Protocol, Stack};
+use crate::{Call, Fault, Outcome, Protocol, Stack};
 
 const FAULTS: [(Effect, &str); 3] = [
     (Effect::Crash, "a crash after"),
@@ -43,6 +45,9 @@ const LATE_DUPLICATES: [Run; 3] =
 /// first and the last are tried. Each earlier `Custom::` request is also delivered again during and
 /// after every later operation, and hours later, which must change nothing.
 ///
+/// A replay must come to the same attributes. And the delete must change the state that the create
+/// changed, unless the check is [`retaining`](Suite::retaining).
+///
 /// `world` makes fresh scripted services for each run. It returns their configuration, and a closure
 /// that sums up their state: what exists and in which version, but not how many calls it took.
 ///
@@ -62,42 +67,52 @@ const LATE_DUPLICATES: [Run; 3] =
 /// # Panics
 ///
 /// Names the first fault after which an operation's status or the state differs. It also panics if the
-/// first version cannot be created, unless [`Checks::with_failing_create`] asks for that.
-pub async fn check_crashes<R, Look, State>(
+/// first version cannot be created, unless [`Suite::with_failing_create`] asks for that.
+pub fn check_crashes<R, Look, State>(
     make: impl Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static,
     world: impl Fn() -> (SdkConfig, Look),
     versions: &[Value],
-) where
+) -> Suite<impl Future<Output = ()>>
+where
     R: Resource,
     Look: Fn() -> State,
     State: PartialEq + Debug,
 {
-    Checks::new(make).crashes(world, versions).await;
+    suite(make, move |checks| async move { checks.crashes(world, versions).await })
 }
 
 impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    /// As [`check_crashes`].
-    pub async fn crashes<Look, State>(
-        &self,
-        world: impl Fn() -> (SdkConfig, Look),
-        versions: &[Value],
-    ) where
+    async fn crashes<Look, State>(&self, world: impl Fn() -> (SdkConfig, Look), versions: &[Value])
+    where
         Look: Fn() -> State,
         State: PartialEq + Debug,
     {
         assert!(!versions.is_empty(), "a lifecycle needs properties to create with");
-        for &protocol in &self.protocols {
+        for &protocol in &self.options.protocols {
             let start = || {
                 let (aws, look) = world();
                 (self.stack(protocol, &aws), look)
             };
             let (mut stack, look) = start();
+            let untouched = look();
             let expected = lifecycle(&mut stack, look, versions, Run::UpTo(usize::MAX)).await;
             let created = &expected[0].outcome;
             assert!(
-                created.succeeded() == self.create_succeeds,
+                created.succeeded() == self.options.create_succeeds,
                 "{protocol:?}: the undisturbed create ended as {created}"
             );
+            if let [.., before, deleted] = &expected[..] {
+                let does_nothing =
+                    deleted.is_done() && deleted.state == before.state && before.state != untouched;
+                assert!(
+                    !(does_nothing && self.options.delete_removes),
+                    "{protocol:?}: the delete left {:?}, as it found it. If that is meant, say `.retaining()`",
+                    deleted.state
+                );
+            }
+            if protocol == Protocol::Custom {
+                self.replay(&world().0, versions).await;
+            }
             let calls = stack.cloud.state().calls.clone();
             let rerun = async |fault: Option<Fault>, run, words: String| {
                 let (stack, look) = start();
@@ -125,6 +140,23 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                     rerun(None, run, format!("{protocol:?}: with late duplicates")).await;
                 }
             }
+        }
+    }
+
+    /// Finishes each create and update a second time, from its whole journal.
+    async fn replay(&self, aws: &SdkConfig, versions: &[Value]) {
+        let spare = || self.stack(Protocol::Custom, aws);
+        let mut stack = spare();
+        let created = stack.create(versions[0].clone()).await;
+        assert_same_attributes("create", &created, spare()).await;
+        for version in versions[1..].iter().filter(|_| created.succeeded()) {
+            let updated = stack.begin_update(version.clone()).await;
+            assert_same_attributes("update", &updated, spare()).await;
+            let _ = if updated.succeeded() {
+                stack.clean_up().await
+            } else {
+                Some(stack.roll_back().await)
+            };
         }
     }
 }

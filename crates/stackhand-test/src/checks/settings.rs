@@ -1,6 +1,9 @@
-//! The settings that the checks share.
+//! A check that is about to run, and its settings.
 
 use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll};
 
 use aws_types::SdkConfig;
 use serde_json::Value;
@@ -9,71 +12,119 @@ use stackhand::host::Definition;
 
 use crate::{Protocol, Stack};
 
-/// The three checks, for a resource that needs a type configuration, serves one protocol or has no `read`.
+/// One of the three checks. Await it as it is, or change its settings first.
+///
+/// It runs on both protocols. A resource without a schema is checked as a `Custom::` one without `read`.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/notes.rs"));
 /// use serde_json::json;
-/// use stackhand_test::{Checks, Protocol};
+/// use stackhand_test::{Protocol, check_contract};
 ///
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
 /// # let (aws, _) = note_service();
-/// let checks = Checks::new(Notes::new).protocol(Protocol::Registry).type_configuration(json!({}));
-/// checks.contract(&aws, json!({"Name": "a", "Text": "old"}), json!({"Name": "a", "Text": "new"})).await;
+/// let (create, update) = (json!({"Name": "a", "Text": "old"}), json!({"Name": "a", "Text": "new"}));
+/// let check = check_contract(Notes::new, &aws, create, update);
+/// check.protocol(Protocol::Registry).type_configuration(json!({})).await;
 /// # }
 /// ```
-#[must_use]
-pub struct Checks<Make> {
-    make: Make,
+#[must_use = "a check runs only when it is awaited"]
+pub struct Suite<F> {
+    options: Arc<Mutex<Options>>,
+    run: Pin<Box<F>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Options {
     pub(super) protocols: Vec<Protocol>,
     pub(super) has_read: bool,
     pub(super) create_succeeds: bool,
+    pub(super) delete_removes: bool,
     type_configuration: Value,
 }
 
-impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    /// Checks on both protocols. A resource without a schema is checked as a `Custom::` one without `read`.
-    pub fn new(make: Make) -> Self {
-        let has_schema = !Definition::of::<R>().is_schemaless();
-        let protocols =
-            Protocol::all().filter(|it| has_schema || *it == Protocol::Custom).collect();
-        Self {
-            make,
-            protocols,
-            has_read: has_schema,
-            create_succeeds: true,
-            type_configuration: Value::Null,
-        }
+/// A handler's constructor, with the settings of its check.
+pub(super) struct Checks<Make> {
+    make: Make,
+    pub(super) options: Options,
+}
+
+/// Defers `run` until the settings are final.
+pub(super) fn suite<R, Make, Run>(
+    make: Make,
+    run: impl FnOnce(Checks<Make>) -> Run,
+) -> Suite<impl Future<Output = ()>>
+where
+    R: Resource,
+    Make: Fn(&SdkConfig) -> R,
+    Run: Future<Output = ()>,
+{
+    let has_schema = !Definition::of::<R>().is_schemaless();
+    let options = Arc::new(Mutex::new(Options {
+        protocols: Protocol::all().filter(|it| has_schema || *it == Protocol::Custom).collect(),
+        has_read: has_schema,
+        create_succeeds: true,
+        delete_removes: true,
+        type_configuration: Value::Null,
+    }));
+    let shared = options.clone();
+    let run = Box::pin(async move {
+        let options = shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        run(Checks { make, options }).await;
+    });
+    Suite { options, run }
+}
+
+impl<F> Suite<F> {
+    fn with(self, change: impl FnOnce(&mut Options)) -> Self {
+        change(&mut self.options.lock().unwrap_or_else(PoisonError::into_inner));
+        self
     }
 
     /// Checks on this protocol alone.
     pub fn protocol(self, protocol: Protocol) -> Self {
-        Self { protocols: vec![protocol], ..self }
+        self.with(|options| options.protocols = vec![protocol])
     }
 
     /// Sets the registry type's configuration. A `Custom::` resource gets none.
     pub fn type_configuration(self, type_configuration: Value) -> Self {
-        Self { type_configuration, ..self }
+        self.with(|options| options.type_configuration = type_configuration)
     }
 
     /// Leaves out the parts of the contract that read the resource.
     pub fn without_read(self) -> Self {
-        Self { has_read: false, ..self }
+        self.with(|options| options.has_read = false)
     }
 
-    /// Makes [`crashes`](Self::crashes) require the undisturbed create to fail, to check what that leaves.
+    /// Makes [`check_crashes`](crate::check_crashes) require the undisturbed create to fail, to check
+    /// what that leaves.
     pub fn with_failing_create(self) -> Self {
-        Self { create_succeeds: false, ..self }
+        self.with(|options| options.create_succeeds = false)
     }
 
-    pub(super) fn stack(&self, protocol: Protocol, aws: &SdkConfig) -> Stack {
-        Stack::new(protocol, self.make.clone(), aws)
-            .type_configuration(self.type_configuration.clone())
+    /// Accepts a delete that undoes nothing, as after a migration or with a property that retains.
+    pub fn retaining(self) -> Self {
+        self.with(|options| options.delete_removes = false)
     }
 }
 
-impl<Make> fmt::Debug for Checks<Make> {
+impl<F: Future<Output = ()>> Future for Suite<F> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        self.run.as_mut().poll(context)
+    }
+}
+
+impl<F> fmt::Debug for Suite<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Checks").field("protocols", &self.protocols).finish_non_exhaustive()
+        f.debug_struct("Suite").finish_non_exhaustive()
+    }
+}
+
+impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
+    pub(super) fn stack(&self, protocol: Protocol, aws: &SdkConfig) -> Stack {
+        Stack::new(protocol, self.make.clone(), aws)
+            .type_configuration(self.options.type_configuration.clone())
     }
 }

@@ -9,18 +9,20 @@ use serde_json::{Map, Value, json};
 
 use super::execution::panicked;
 use crate::schema::{Schema, without_nulls};
-use crate::stamp::short_digest;
-use crate::{Error, New, Op, Request, Resource, Result, Stamped, schemaless};
+use crate::stamp::{Fingerprint, short_digest};
+use crate::{Error, New, Op, Request, Resource, Result, Stamped, contract, schemaless, secret};
 
 /// What is known of a resource type without building a handler.
 pub struct Definition {
     schema: Result<Arc<Schema>>,
-    schema_text: &'static str,
     schema_digest: OnceLock<String>,
     fits_model: fn(&Schema, &Value) -> Result<()>,
     check_names: fn(&Value) -> Result<()>,
     validate: fn(&Value) -> Result<()>,
     translate_id: fn(&str, &Value) -> Option<String>,
+    /// What a handler returns that returns its properties.
+    as_model: fn(&Value) -> Result<Value>,
+    attributes: Option<&'static [&'static str]>,
     is_schemaless: bool,
     pub(crate) revision: u32,
     pub(crate) wake_ups: bool,
@@ -32,8 +34,9 @@ impl Definition {
     /// Describes `R`. A broken schema becomes the reason of every operation.
     pub fn of<R: Resource>() -> Self {
         Self {
-            schema: Schema::parse(R::SCHEMA).map(Arc::new),
-            schema_text: R::SCHEMA,
+            schema: contract::schema::<R>().map(Arc::new),
+            attributes: R::ATTRIBUTES,
+            as_model: |properties| to_json(required::<R>(properties)?),
             schema_digest: OnceLock::new(),
             fits_model: |schema, properties| match R::SCHEMA {
                 schemaless::SCHEMA => schemaless::deserialize::<R::Model>(properties).map(drop),
@@ -54,7 +57,8 @@ impl Definition {
     pub fn refusing(error: Error) -> Self {
         Self {
             schema: Err(error),
-            schema_text: "",
+            attributes: None,
+            as_model: |properties| Ok(properties.clone()),
             schema_digest: OnceLock::new(),
             fits_model: |_, _| Ok(()),
             check_names: |_| Ok(()),
@@ -127,9 +131,22 @@ impl Definition {
         [schema.create_only_values(properties), conditional]
     }
 
+    /// Anyone can read a stamp, so its create-only part is of no value that may be a secret.
+    pub(crate) fn fingerprint(&self, properties: &Value) -> Fingerprint {
+        let Ok(schema) = self.schema() else { return Fingerprint::default() };
+        // Reading them is what finds their secrets.
+        let is_known = !self.is_schemaless && self.can_read(properties);
+        let visible = if is_known { secret::removed(properties.clone()) } else { json!({}) };
+        Fingerprint {
+            create_only: Fingerprint::of(schema, &visible).create_only,
+            ..Fingerprint::of(schema, properties)
+        }
+    }
+
     /// Tells this schema from any other.
     pub(crate) fn schema_digest(&self) -> &str {
-        self.schema_digest.get_or_init(|| short_digest(self.schema_text))
+        let text = || self.schema().map(|it| it.document().to_string()).unwrap_or_default();
+        self.schema_digest.get_or_init(|| short_digest(&text()))
     }
 
     /// Without a schema, only the handler knows which change needs a new resource.
@@ -147,11 +164,18 @@ impl Definition {
         }
     }
 
-    /// What `Fn::GetAtt` can get from a `Custom::` resource that returned `model`.
-    pub(crate) fn attributes(&self, model: &Value) -> Map<String, Value> {
+    /// What `Fn::GetAtt` can get from a `Custom::` resource that returned `model` for `properties`.
+    pub(crate) fn attributes(&self, model: &Value, properties: &Value) -> Map<String, Value> {
         match self.schema() {
             Ok(schema) if !self.is_schemaless => schema.attributes(model),
-            _ => schemaless::attributes(model),
+            _ => {
+                let parsed = caught("reading its properties", || (self.as_model)(properties));
+                contract::attributes(
+                    model,
+                    self.attributes,
+                    &[properties.clone(), parsed.unwrap_or_default()],
+                )
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use super::room::{Room, STEP_ROOM, to_json};
 use super::{Deadline, Deadlines};
 use crate::text::{ascii_json, digest, shorten};
 use crate::time::between;
-use crate::{Error, Request, Result, Stored, secs};
+use crate::{Error, Request, Result, Stored, secret, secs};
 
 const LONGEST_PROGRESS: usize = 1000;
 
@@ -273,7 +273,8 @@ impl Replay {
 
     pub(crate) fn report(&self, progress: String, is_handlers: bool) {
         let mut state = self.state();
-        state.progress = Some(shorten(&format!("{}{progress}", self.prefix), LONGEST_PROGRESS));
+        state.progress =
+            Some(shorten(&format!("{}{}", self.prefix, secret::mask(&progress)), LONGEST_PROGRESS));
         state.is_handlers_progress = is_handlers;
     }
 
@@ -285,6 +286,11 @@ impl Replay {
     pub(crate) fn deadline(&self) -> Deadline {
         let unidentified = self.deadlines.unidentified.clone().filter(|_| self.id().is_none());
         unidentified.unwrap_or_else(|| self.final_deadline())
+    }
+
+    /// Whether the protocol can store the journal as things stand.
+    pub(crate) fn can_store(&self) -> bool {
+        self.deadlines.unidentified.is_none() || self.id().is_some()
     }
 
     /// The deadline once the resource is identified.

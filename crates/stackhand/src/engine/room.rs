@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Replay;
 use super::journal::{Failure, Finished, Kind};
 use crate::text::{ascii_json, grouped, shorten_to_fit};
-use crate::{Code, Error, Result, Stored};
+use crate::{Code, Error, Result, Stored, secret};
 
 /// Journal room that only a failure's reason and the steps after `begin_rollback` may use.
 pub(crate) const ROLLBACK_ROOM: usize = 896;
@@ -102,7 +102,7 @@ fn fitted(step: &Finished, error: &Error, limit: usize) -> Failure {
     let size = |message: &str| {
         ascii_json(&Finished { failure: Some(failure(message)), ..step.clone() }).len() + 1
     };
-    failure(&shorten_to_fit(error.message(), limit, size))
+    failure(&shorten_to_fit(&secret::mask(error.message()), limit, size))
 }
 
 pub(crate) fn to_json(name: &str, value: &impl Stored) -> Result<Value> {

@@ -23,7 +23,9 @@ pub use self::retry_policy::RetryPolicy;
 pub use self::stabilize::Stabilize;
 use crate::engine::{Kind, Replay, Store};
 use crate::time::between;
-use crate::{Request, Result};
+use crate::{Error, Request, Result, Secret};
+
+const LONGEST_SECRET: usize = 1024;
 
 /// A value that a step may return or keep: anything that serde can write and read back.
 ///
@@ -167,6 +169,20 @@ impl<Stage> Op<Stage> {
         Fut: Future<Output = Result<T>> + Send,
     {
         call::run(&self.replay, name, Store::IfCheap, policy, make).await
+    }
+
+    /// Generates `length` random letters and digits, and has them stored before the next step, so that
+    /// they are the same in every replay. A registry type can store nothing before
+    /// [`identify`](Op::identify), so there it must come after that.
+    pub async fn secret(&self, name: &str, length: usize) -> Result<Secret> {
+        if !self.replay.can_store() || !(1..=LONGEST_SECRET).contains(&length) {
+            return Err(Error::internal(format!(
+                "Step \"{name}\" needs a length from 1 to {LONGEST_SECRET}, and in a registry type must \
+                 come after `identify`."
+            )));
+        }
+        let generate = |_| async { Ok(Secret::random(length)) };
+        call::run(&self.replay, name, Store::Must, RetryPolicy::default(), generate).await
     }
 }
 

@@ -189,6 +189,12 @@ impl Schema {
         without(&self.write_only, model)
     }
 
+    /// Keeps the write-only values among `properties` out of this invocation's reasons.
+    pub(crate) fn conceal_write_only(&self, properties: &Value) {
+        let values = self.write_only.iter().flat_map(|path| path.values(properties));
+        values.for_each(|value| crate::secret::conceal(value, true));
+    }
+
     /// Refuses a template that sets a read-only property.
     pub(crate) fn refuse_read_only(&self, properties: &Value) -> Result<()> {
         match self.read_only.iter().find(|path| !path.values(properties).is_empty()) {

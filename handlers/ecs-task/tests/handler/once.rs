@@ -1,7 +1,7 @@
 //! A task runs once for each change, whatever crashes, and never for a rollback.
 
 use stackhand::mins;
-use stackhand_test::{Checks, Fault};
+use stackhand_test::{Fault, check_crashes};
 
 use crate::*;
 
@@ -73,8 +73,8 @@ async fn no_crash_lost_answer_or_duplicate_starts_a_second_task() {
         let ecs = account(job().after(secs(21)));
         (ecs.config(), move || runs(&ecs))
     };
-    let checks = Checks::new(EcsTask::new).protocol(Protocol::Custom);
-    checks.crashes(world, &[revision(1), revision(2)]).await;
+    let versions = [revision(1), revision(2)];
+    check_crashes(EcsTask::new, world, &versions).protocol(Protocol::Custom).retaining().await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,7 +17,7 @@ use super::limits::{
 use super::machine::{self, Effect, Input};
 use super::refusals::Change;
 use super::search::read_events;
-use super::store::{Backend, RuleState, Store, list};
+use super::store::{Backend, RuleState, Store, list, secret_in_rule};
 use super::wire::{
     Action, CustomEvent, Entry, Item, Operation, Phase, Pointer, Properties, Slot, Via, WakeUp,
     earlier,
@@ -25,7 +25,7 @@ use super::wire::{
 use crate::retry::retry_until;
 use crate::text::{ascii_json, grouped};
 use crate::time::to_epoch;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, secret};
 
 pub(super) async fn receive(context: &Context<'_>, event: &CustomEvent) -> Result<()> {
     let now = context.invocation.now();
@@ -161,6 +161,8 @@ impl Admission<'_> {
         events.iter().any(|event| match event.status.as_str() {
             "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id && event.at >= date,
             _ if event.at <= date => false,
+            // A Delete that the table has never seen still has its work to do.
+            "DELETE_FAILED" if *has_table == Ok(true) && self.driver.store.entry().is_none() => false,
             "DELETE_FAILED" => is_delete && event.physical_id == reply.id,
             "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
             _ => false,
@@ -256,6 +258,16 @@ impl Admission<'_> {
                 return self.arrive_in_memory().await;
             }
         };
+        // Reading the properties finds their secrets. Those that cannot be read may hold some.
+        let sets = [true, false].map(|old| self.properties.select(old));
+        let are_read =
+            sets.iter().flatten().filter(|it| !self.context.definition.can_read(it)).count() == 0;
+        if sets.iter().flatten().any(secret::is_in) {
+            self.refuse(secret_in_rule().at("The request cannot be kept in its rule"));
+        }
+        if !are_read || self.driver.refusal.is_some() {
+            return self.arrive_in_memory().await;
+        }
         let (via, slot) = (wake_ups.via(), Slot::of_request(&self.event.reply, None));
         let mut operation = Operation { is_armed: true, ..self.operation.clone() };
         operation.enter(Phase::Queue);

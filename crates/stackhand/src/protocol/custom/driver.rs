@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep_until};
 
 use super::Context;
@@ -22,7 +22,7 @@ use super::wire::{Answer, Content, Note, Operation, Phase, Properties, Reply, Sl
 use crate::protocol::log_outcome;
 use crate::retry::{retry_briskly_until, retry_until};
 use crate::time::{between, from_epoch, to_epoch};
-use crate::{Code, Error, Result, secs};
+use crate::{Code, Error, Result, secret, secs};
 
 /// What wakes a request, or would.
 pub(super) struct Rule {
@@ -378,8 +378,9 @@ impl Context<'_> {
     }
 
     fn answer(&self, reply: &Reply, verdict: Result<Value>) -> Answer {
-        let success = verdict.and_then(|model| {
-            reply.success(&self.definition.attributes(&model), self.definition.no_echo)
+        let success = verdict.and_then(|attributes| {
+            let no_echo = self.definition.no_echo || secret::is_in(&attributes);
+            reply.success(attributes.as_object().unwrap_or(&Map::new()), no_echo)
         });
         log_outcome(&success);
         Answer {

@@ -25,8 +25,8 @@ pub use self::refusals::Refusals;
 pub(super) use self::wire::FORMAT_KEY;
 pub use self::wire::{CustomEvent, MARKER, Slot, Via, WakeUp};
 use super::Invocation;
-use crate::Result;
 use crate::engine::{Definition, Factory};
+use crate::{Result, secret};
 
 struct Context<'a> {
     definition: &'a Definition,
@@ -51,7 +51,7 @@ impl CustomEvent {
         let context = Context { definition, factory, host, invocation };
         let span = span(&self.request_type);
         self.reply.name_in(&span);
-        Box::pin(admission::receive(&context, self)).instrument(span).await
+        secret::tracked(Box::pin(admission::receive(&context, self))).instrument(span).await
     }
 }
 
@@ -71,7 +71,7 @@ impl WakeUp {
         let context = Context { definition, factory, host, invocation };
         let span = span("WakeUp");
         span.record("wake_up", self.slot.name());
-        Box::pin(Driver::wake(&context, self)).instrument(span).await
+        secret::tracked(Box::pin(Driver::wake(&context, self))).instrument(span).await
     }
 }
 

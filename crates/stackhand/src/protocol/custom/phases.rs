@@ -58,7 +58,7 @@ pub(super) struct Run<'r, 'a> {
 }
 
 impl<'r, 'a> Run<'r, 'a> {
-    /// Returns the model that the handler has returned, or null after a delete.
+    /// Returns the attributes, or null if there are none.
     pub(super) async fn finish(
         driver: &'r mut Driver<'a>,
         operation: &'r mut Operation,
@@ -96,7 +96,12 @@ impl<'r, 'a> Run<'r, 'a> {
             // A handler that cannot start fails in the next phase, unless nothing is left to do there.
             handler: (context.factory)().ok(),
             events: context.host.stack_events(),
-            schema: context.definition.schema()?.clone(),
+            fingerprints: [true, false].map(|old| {
+                self.properties
+                    .select(old)
+                    .map(|it| context.definition.fingerprint(&it))
+                    .unwrap_or_default()
+            }),
             known: self.driver.store.item.resources.iter().filter_map(|it| it.id.clone()).collect(),
             properties: self.properties.clone(),
             operation: self.operation.clone(),
@@ -222,7 +227,10 @@ impl<'r, 'a> Run<'r, 'a> {
             clock: context.invocation.clock.clone(),
             schema: context.definition.schema()?.clone(),
         });
-        Ok(request.of_resource(resource.and_then(|it| it.creation())))
+        let plan = &operation.plan;
+        let replaced =
+            plan.alias.clone().or(plan.id.clone()).filter(|_| plan.action == Action::Create);
+        Ok(request.replacing(replaced).of_resource(resource.and_then(|it| it.creation())))
     }
 
     fn room(&self) -> Room {
@@ -256,7 +264,8 @@ impl<'r, 'a> Run<'r, 'a> {
             || Error::internal("The create handler returned without calling `identify`.");
         let id = execution.replay().id().ok_or_else(unidentified)?;
         // The handler's id, which differs from the physical one if that was translated.
-        Ok(if is_delete { model } else { context.definition.identified(model, &id) })
+        let model = context.definition.identified(model, &id);
+        Ok(self.properties.new.as_ref().map(|it| context.definition.attributes(&model, it)).into())
     }
 
     async fn drive(&mut self, execution: &mut Execution) -> Result<Value, Interruption> {

@@ -13,7 +13,6 @@ use super::limits::{BRIEF_PATIENCE, LONGEST_SEARCH, MOST_EVENT_PAGES, STALE_FOR,
 use super::wire::{Action, Lost, Operation, Phase, Properties, Reply, Suspect};
 use crate::engine::Handler;
 use crate::retry::retry_until;
-use crate::schema::Schema;
 use crate::stamp::{Fingerprint, Stamp};
 use crate::time::to_epoch;
 use crate::{Check, Code, New, Op, Request, Result, Stamped};
@@ -21,7 +20,8 @@ use crate::{Check, Code, New, Op, Request, Result, Stamped};
 pub(super) struct Searcher {
     pub(super) handler: Option<Arc<dyn Handler>>,
     pub(super) events: Arc<dyn StackEvents>,
-    pub(super) schema: Arc<Schema>,
+    /// Of the old properties and of the new.
+    pub(super) fingerprints: [Fingerprint; 2],
     /// The ids that the item accounts for.
     pub(super) known: Vec<String>,
     pub(super) properties: Properties,
@@ -149,10 +149,7 @@ impl Searcher {
         let plan = &self.operation.plan;
         let is_delete = plan.action == Action::Delete;
         let replaced = if is_delete { String::new() } else { plan.replaced_digest() };
-        let fingerprint =
-            |by_old| self.properties.select(by_old).map(|it| Fingerprint::of(&self.schema, &it));
-        let (wanted, old) =
-            (fingerprint(false).unwrap_or_default(), fingerprint(true).unwrap_or_default());
+        let [old, wanted] = self.fingerprints.clone();
         let mut could_look = false;
         for (by_old, properties) in [(true, &old), (false, &wanted)] {
             let Some(found) = self.stamped(request.clone(), by_old).await? else { continue };

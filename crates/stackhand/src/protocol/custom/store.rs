@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::Context;
@@ -18,7 +19,7 @@ use crate::engine::unreadable;
 use crate::retry::{retry_briskly_until, retry_until};
 use crate::text::{ascii_json, digest};
 use crate::time::to_epoch;
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, secret};
 
 pub(super) enum Backend {
     Table {
@@ -175,6 +176,9 @@ impl<'a> Store<'a> {
             Backend::Rule(rule) => {
                 let (via, after) = (rule.wake_ups.via(), item.entry(&self.actor.key));
                 let input = match (after.and_then(|it| it.operation.as_ref()), before) {
+                    (Some(operation), _) if secret::is_in(&json!(operation.journal)) => {
+                        return Err(secret_in_rule());
+                    }
                     (Some(operation), _) => WakeUp::encode_operation(via, &rule.slot, operation),
                     (None, Some(ended)) => {
                         // Lambda may still repeat a request that died or was stopped.
@@ -255,6 +259,12 @@ impl<'a> Store<'a> {
         let now = to_epoch(self.context.invocation.now());
         matches!(&stored.content, Content::Note(note) if note.until > now)
     }
+}
+
+pub(super) fn secret_in_rule() -> Error {
+    let message = "It holds a secret, which anyone who lists rules could read. Name a table in \
+                   STACKHAND_TABLE, in place of `none`.";
+    Error::new(Code::InvalidRequest, message)
 }
 
 fn row(state: String, expires: Option<u64>) -> Row {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::engine::{Journal, unreadable};
 use crate::text::{ascii_json, digest, plain_text, shorten};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, secret};
 
 const LONGEST_MESSAGE: usize = 3000;
 const JOURNAL_KEY: &str = "stackhand";
@@ -51,7 +51,7 @@ impl Answer {
         Self {
             status: "FAILED",
             error_code: Some(error.code()),
-            message: Some(shorten(&plain_text(message), LONGEST_MESSAGE)),
+            message: Some(shorten(&plain_text(&secret::mask(message)), LONGEST_MESSAGE)),
             resource_model,
             ..Self::default()
         }

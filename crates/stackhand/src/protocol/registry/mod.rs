@@ -21,7 +21,7 @@ use crate::request::Facts;
 use crate::retry::retry_until;
 use crate::schema::Schema;
 use crate::time::{from_epoch, in_words, to_epoch};
-use crate::{Code, Error, Request, Result, secs};
+use crate::{Code, Error, Request, Result, secret, secs};
 
 /// The contract allows 60 s, and 30 s for a read. The rest is for start-up and for shipping logs.
 const CHANGE_TIME: Duration = secs(50);
@@ -65,12 +65,13 @@ impl RegistryEvent {
                 }
             }
         };
-        let outcome = guarded("outside any step", work).instrument(span.clone()).await;
-        let answer = outcome.unwrap_or_else(|error| {
-            span.in_scope(|| log_outcome::<()>(&Err(error.clone())));
-            Answer::failure(&error, self.known_identifier(definition))
-        });
-        json!(answer)
+        let answer = async {
+            guarded("outside any step", work).await.unwrap_or_else(|error| {
+                log_outcome::<()>(&Err(error.clone()));
+                Answer::failure(&error, self.known_identifier(definition))
+            })
+        };
+        json!(secret::tracked(answer).instrument(span).await)
     }
 
     /// The identifier alone, once CloudFormation knows of the resource that we make or change.
@@ -138,12 +139,16 @@ impl Run<'_> {
             .query(|request| Job::List { request, filter: filter.clone(), token: token.clone() })
             .await?;
         let models = page["models"].as_array().into_iter().flatten();
-        let models = models.map(|model| self.schema.without_write_only(model.clone())).collect();
+        let models = models.map(|model| self.without_secrets(model.clone())).collect();
         Ok(Answer::page(models, page["next"].as_str().map(str::to_owned)))
     }
 
     fn final_model(&self, model: Value, id: &str) -> Value {
-        self.schema.with_identifier(self.schema.without_write_only(model), id)
+        self.schema.with_identifier(self.without_secrets(model), id)
+    }
+
+    fn without_secrets(&self, model: Value) -> Value {
+        secret::removed(self.schema.without_write_only(model))
     }
 
     fn plan(&self, properties: &Value) -> Result<Change> {

@@ -8,7 +8,7 @@ use super::{Action, Entry, Operation, Phase, Plan, Properties, Reply, Shape};
 use crate::engine::{Definition, Journal};
 use crate::protocol::custom::limits::LONGEST_SERVICE_TIMEOUT;
 use crate::protocol::fields::Fields;
-use crate::stamp::{Fingerprint, short_digest};
+use crate::stamp::short_digest;
 use crate::text::digest;
 use crate::time::{between, to_epoch};
 use crate::{Code, Error, Result};
@@ -125,7 +125,7 @@ impl CustomEvent {
         let (wanted, new) = sent.map(read).transpose()?.unzip();
         let (old, old_properties) = sent_old.map(read).transpose()?.unzip();
 
-        let fingerprint = |properties: &Value| Fingerprint::of(schema, properties).without_all();
+        let fingerprint = |properties: &Value| definition.fingerprint(properties).without_all();
         plan.new_fingerprint = new.as_ref().filter(|_| !is_delete).map(fingerprint);
         plan.alias = old.iter().chain(&wanted).find_map(|shape| shape.alias.clone());
         if let Some((old, wanted)) = old.as_ref().zip(wanted.as_ref()) {

@@ -10,7 +10,7 @@ use crate::protocol::fields::Fields;
 use crate::request::Origin;
 use crate::stamp::{REQUEST_DIGITS, Stamp, short_digest};
 use crate::text::{digest, grouped, plain_text, shorten_to_fit};
-use crate::{Code, Error, Result};
+use crate::{Code, Error, Result, secret};
 
 const RESPONSE_LIMIT: usize = 4096;
 /// Starts the physical id of a create that failed with nothing to delete. It can never change.
@@ -168,9 +168,11 @@ impl Reply {
                 if reason.is_empty() { error.code().to_string() } else { reason.to_owned() }.into();
             body.to_string()
         };
-        body(&shorten_to_fit(&plain_text(error.message()), RESPONSE_LIMIT, |reason| {
-            body(reason).len()
-        }))
+        body(&shorten_to_fit(
+            &plain_text(&secret::mask(error.message())),
+            RESPONSE_LIMIT,
+            |reason| body(reason).len(),
+        ))
     }
 }
 

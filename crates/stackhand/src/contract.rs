@@ -1,0 +1,95 @@
+//! What a `Custom::` resource says of itself in place of a schema: what replaces it, and its attributes.
+
+use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
+use serde_json::{Map, Value, json};
+
+use crate::schema::Schema;
+use crate::{Error, Resource, Result, schemaless};
+
+/// The resource's schema, or a stand-in that has its create-only properties.
+pub(crate) fn schema<R: Resource>() -> Result<Schema> {
+    if R::SCHEMA != schemaless::SCHEMA {
+        let twice = "A resource with a schema lists its create-only properties and its attributes \
+                     there, and not in CREATE_ONLY or ATTRIBUTES.";
+        let is_silent = R::CREATE_ONLY.is_empty() && R::ATTRIBUTES.is_none();
+        return if is_silent { Schema::parse(R::SCHEMA) } else { Err(Error::internal(twice)) };
+    }
+    // A misspelt name would silently skip a replacement.
+    if let Some(fields) = fields_of::<R::Model>() {
+        let is_known = |path: &str| fields.iter().any(|it| path.split('/').next() == Some(it));
+        if let Some(path) = R::CREATE_ONLY.iter().find(|path| !is_known(path)) {
+            let fields = fields.join(", ");
+            let message =
+                format!("CREATE_ONLY names {path}, but the model's properties are: {fields}.");
+            return Err(Error::internal(message));
+        }
+    }
+    let mut document: Value = serde_json::from_str(schemaless::SCHEMA).map_err(Error::other)?;
+    document["createOnlyProperties"] =
+        R::CREATE_ONLY.iter().map(|path| json!(format!("/properties/{path}"))).collect();
+    Schema::parse(&document.to_string())
+}
+
+/// The values in `model` that `named` lists, or else those that do not merely repeat one of `inputs`,
+/// by the names that `Fn::GetAtt` uses.
+pub(crate) fn attributes(
+    model: &Value,
+    named: Option<&[&str]>,
+    inputs: &[Value],
+) -> Map<String, Value> {
+    let inputs: Vec<_> = inputs.iter().map(flattened).collect();
+    let is_within = |name: &str, outer: &str| {
+        name.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let mut attributes = flattened(model);
+    attributes.retain(|name, value| match named {
+        Some(named) => named.iter().any(|outer| is_within(name, outer)),
+        None => inputs.iter().all(|input| input.get(name) != Some(value)),
+    });
+    attributes
+}
+
+fn flattened(model: &Value) -> Map<String, Value> {
+    let mut flat = Map::new();
+    for (name, value) in model.as_object().into_iter().flatten() {
+        match value {
+            Value::Object(_) => flat.extend(
+                flattened(value).into_iter().map(|(inner, it)| (format!("{name}.{inner}"), it)),
+            ),
+            _ => drop(flat.insert(name.clone(), value.clone())),
+        }
+    }
+    flat
+}
+
+/// The names that `T` reads, if it is a plain struct.
+fn fields_of<T: DeserializeOwned>() -> Option<&'static [&'static str]> {
+    let mut fields = None;
+    let _ = T::deserialize(FieldProbe(&mut fields));
+    fields
+}
+
+struct FieldProbe<'a>(&'a mut Option<&'static [&'static str]>);
+
+impl<'de> Deserializer<'de> for FieldProbe<'_> {
+    type Error = de::value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("only the fields are asked for"))
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = Some(fields);
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}

@@ -1,0 +1,148 @@
+//! Replacements that a handler asks for, and those of resources under an earlier provider's id.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use stackhand::{Code, Error, New, Op, Resource, Result, secs};
+use stackhand_test::{Protocol, Stack, no_aws};
+
+use crate::widget::{assert_fails, assert_succeeds};
+
+const OLD_ID: &str = "shop_Db_K3J9X2QA";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Database {
+    name: Option<String>,
+    engine: String,
+    size: u32,
+}
+
+/// Each database's engine, by its name.
+#[derive(Clone, Default)]
+struct Databases(Arc<Mutex<BTreeMap<String, String>>>);
+
+impl Databases {
+    fn put(&self, name: &str, engine: &str) -> Result<()> {
+        self.0.lock().unwrap().insert(name.to_owned(), engine.to_owned());
+        Ok(())
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.0.lock().unwrap().keys().cloned().collect()
+    }
+}
+
+impl Resource for Databases {
+    type Model = Database;
+
+    fn validate(want: &Database) -> Result<()> {
+        if want.size > 100 { Err(Error::new(Code::InvalidRequest, "too large")) } else { Ok(()) }
+    }
+
+    fn translate_id(id: &str, properties: &Value) -> Option<String> {
+        properties["Name"].as_str().filter(|name| *name != id).map(str::to_owned)
+    }
+
+    async fn create(&self, op: Op<New>, want: Database) -> Result<Database> {
+        let name = want.name.clone().unwrap_or_else(|| op.request().generate_name(40));
+        op.call("put", async |_| self.put(&name, &want.engine)).await?;
+        op.identify(name).sleep("start", secs(10)).await?;
+        if want.engine == "broken" { Err(Error::other("It does not start.")) } else { Ok(want) }
+    }
+
+    async fn update(&self, op: Op, previous: Option<Database>, want: Database) -> Result<Database> {
+        if want.size == 13 {
+            return Err(Error::other("Unlucky."));
+        }
+        let is_renamed = want.name.as_ref().is_some_and(|name| name != op.id());
+        if is_renamed || previous.is_none_or(|previous| previous.engine != want.engine) {
+            return Err(Error::new(Code::NotUpdatable, "This needs a new database."));
+        }
+        Ok(want)
+    }
+
+    async fn delete(&self, op: Op, _: Option<Database>) -> Result<()> {
+        op.call("delete", async |_| Ok(self.0.lock().unwrap().remove(op.id()))).await.map(drop)
+    }
+}
+
+fn holding(id: &str, properties: Value) -> (Stack, Databases) {
+    let databases = Databases::default();
+    databases.put(properties["Name"].as_str().unwrap_or(id), "pg").unwrap();
+    let shared = databases.clone();
+    (
+        Stack::new(Protocol::Custom, move |_| shared.clone(), &no_aws()).holding(id, properties),
+        databases,
+    )
+}
+
+fn named(name: &str, engine: &str) -> Value {
+    json!({"Name": name, "Engine": engine, "Size": 1})
+}
+
+fn unnamed(engine: &str, size: impl Into<Value>) -> Value {
+    json!({"Engine": engine, "Size": size.into()})
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replacement_under_the_same_name_spares_the_translated_resource() {
+    for set_up in [Stack::with_table, Stack::without_table] {
+        for engine in ["mysql", "broken"] {
+            let (stack, databases) = holding(OLD_ID, named("db", "pg"));
+            let mut stack = set_up(stack);
+            let updated = stack.update(named("db", engine)).await;
+            if updated.succeeded() {
+                assert_eq!(updated.id(), Some(OLD_ID));
+            } else {
+                assert_succeeds!(stack.roll_back().await);
+            }
+            assert_eq!(databases.names(), ["db"], "{engine}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rename_of_a_translated_resource_replaces_it_and_can_be_cancelled() {
+    let (mut stack, databases) = holding(OLD_ID, named("db", "pg"));
+    assert!(stack.cancel_after(secs(2)).update(named("mail", "pg")).await.was_cancelled());
+    assert_eq!(stack.roll_back().await.id(), Some(OLD_ID));
+    assert_eq!(databases.names(), ["db"]);
+
+    assert_eq!(stack.update(named("mail", "pg")).await.id(), Some("mail"));
+    assert_eq!(databases.names(), ["mail"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_id_of_cloudformations_making_is_never_translated() {
+    let (mut stack, databases) = holding("test-Resource-1GZ3K9QX7TPLM", named("db", "pg"));
+    assert_succeeds!(stack.delete().await);
+    assert_eq!(databases.names(), ["db"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_rollback_of_a_refused_update_replaces_nothing() {
+    for set_up in [Stack::with_table, Stack::without_table] {
+        for refused in [unnamed("mysql", 500), unnamed("mysql", "big"), unnamed("mysql", 13)] {
+            let (stack, databases) = holding("db", unnamed("pg", 1));
+            let mut stack = set_up(stack);
+            assert!(!stack.update(refused).await.succeeded());
+            let undone = stack.roll_back().await;
+            assert_eq!((undone.succeeded(), undone.id()), (true, Some("db")), "{undone}");
+            assert_eq!(databases.names(), ["db"]);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn old_properties_that_no_longer_fit_fail_no_rollback_and_stop_no_replacement() {
+    for old in [unnamed("pg", 500), json!({"Engine": "pg"})] {
+        let (mut stack, databases) = holding("db", old);
+        assert_fails!(stack.update(unnamed("pg", 13)).await, "Unlucky");
+        assert_succeeds!(stack.roll_back().await);
+        let replaced = stack.update(unnamed("mysql", 1)).await;
+        assert_eq!(databases.names(), [replaced.id().filter(|id| *id != "db").unwrap()]);
+    }
+}
