@@ -23,7 +23,9 @@ fn vault() -> (SdkConfig, Entries) {
         let (mut entries, name) = (served.lock().unwrap(), call.path().to_owned());
         match call.method() {
             "GET" => {
-                return entries.get(&name).map_or(Reply::raw(404, ""), |it| Reply::json(it.clone()));
+                return entries
+                    .get(&name)
+                    .map_or(Reply::raw(404, ""), |it| Reply::json(it.clone()));
             }
             "PUT" => entries.insert(name, call.json()),
             _ => entries.remove(&name),

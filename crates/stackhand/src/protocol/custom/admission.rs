@@ -162,7 +162,9 @@ impl Admission<'_> {
             "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id && event.at >= date,
             _ if event.at <= date => false,
             // A Delete that the table has never seen still has its work to do.
-            "DELETE_FAILED" if *has_table == Ok(true) && self.driver.store.entry().is_none() => false,
+            "DELETE_FAILED" if *has_table == Ok(true) && self.driver.store.entry().is_none() => {
+                false
+            }
             "DELETE_FAILED" => is_delete && event.physical_id == reply.id,
             "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
             _ => false,
