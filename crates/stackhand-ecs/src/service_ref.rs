@@ -104,7 +104,7 @@ pub(crate) fn deploys(brief: &ServiceDeploymentBrief, rollout: &Rollout) -> bool
 fn if_available<T>(answer: std::result::Result<T, impl Into<Error>>) -> Result<Option<T>> {
     match answer.map_err(Into::into) {
         Ok(value) => Ok(Some(value)),
-        Err(error) if error.code().is_transient() => Err(error),
+        Err(error) if error.is_retryable() => Err(error),
         Err(_) => Ok(None),
     }
 }

@@ -182,7 +182,8 @@ impl HttpCall {
         // A path can be a secret too, as a chat webhook's is.
         let named = format!("{} {origin}", request.method());
         let answer = exchange(&self.aws, &origin, path, request).await;
-        let (status, headers, body) = answer.map_err(|error| error.at("An HTTP request failed"))?;
+        let (status, headers, body) =
+            answer.map_err(|error| error.context("An HTTP request failed"))?;
         Ok(HttpAnswer { request: named, status, headers, body })
     }
 }

@@ -20,7 +20,7 @@ pub(crate) fn found<T>(action: &str, result: Result<T, impl Into<Error>>) -> Res
     let error = match result.map_err(Into::into) {
         Ok(value) => return Ok(Some(value)),
         Err(error) if error.code() == Code::NotFound => return Ok(None),
-        Err(error) => error.at(format_args!("{action} failed")),
+        Err(error) => error.context(format_args!("{action} failed")),
     };
     Err(match error.code() {
         // Overlapping invocations write to one name.

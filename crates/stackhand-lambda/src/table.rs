@@ -29,7 +29,7 @@ impl DynamoTable {
 
     /// Names the IAM action and the remedy.
     fn explain(&self, action: &str, error: impl Into<Error>) -> Error {
-        let (error, name) = (error.into().at(format_args!("{action} failed")), &self.name);
+        let (error, name) = (error.into().context(format_args!("{action} failed")), &self.name);
         match error.code() {
             Code::AccessDenied => error.append(format!(
                 "Allow dynamodb:GetItem and dynamodb:PutItem on the table {name}, in the function's \

@@ -9,7 +9,7 @@ use crate::transport::{exchange, split};
 
 /// One try. No error quotes the URL, whose signature lets anyone answer for us.
 pub(crate) async fn put(aws: &SdkConfig, url: &str, body: &str) -> Result<()> {
-    try_put(aws, url, body).await.map_err(|error| error.at("The response upload failed"))
+    try_put(aws, url, body).await.map_err(|error| error.context("The response upload failed"))
 }
 
 async fn try_put(aws: &SdkConfig, url: &str, body: &str) -> Result<()> {

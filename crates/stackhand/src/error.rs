@@ -19,7 +19,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// ```
 /// use stackhand::Code;
 ///
-/// assert!(Code::Throttling.is_transient());
 /// assert_eq!(Code::NotFound.to_string(), "NotFound");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -80,11 +79,6 @@ impl Code {
             _ => Self::GeneralServiceException,
         }
     }
-
-    /// Whether steps try again after an error with this code.
-    pub fn is_transient(self) -> bool {
-        matches!(self, Self::Throttling | Self::ServiceInternalError | Self::NetworkFailure)
-    }
 }
 
 impl fmt::Display for Code {
@@ -113,6 +107,7 @@ impl fmt::Display for Code {
 pub struct Error {
     code: Code,
     message: String,
+    path: Option<Box<str>>,
     aws_code: Option<String>,
     retry: Retry,
     detail: Option<Box<Value>>,
@@ -143,6 +138,7 @@ impl Error {
         Self {
             code,
             message: message.into(),
+            path: None,
             aws_code: None,
             retry: Retry::ByCode,
             detail: None,
@@ -183,6 +179,10 @@ impl Error {
         Self { aws_code, ..self }
     }
 
+    pub(crate) fn with_path(self, path: Option<String>) -> Self {
+        Self { path: path.map(Into::into), ..self }
+    }
+
     /// CloudFormation's code for this error.
     pub fn code(&self) -> Code {
         self.code
@@ -193,15 +193,24 @@ impl Error {
         &self.message
     }
 
+    /// The property that [`at`](Self::at) has named, such as `Tags/0/Key`.
+    pub fn path(&self) -> Option<&str> {
+        self.path.as_deref()
+    }
+
     /// The service's own error code, such as `ServiceNotFoundException`, if an SDK call failed.
     pub fn aws_code(&self) -> Option<&str> {
         self.aws_code.as_deref()
     }
 
-    /// Whether a step tries again after this error.
+    /// Whether a step tries again after this error: after throttling, a server's failure or the
+    /// network's, unless [`retry_for`](Self::retry_for) or [`terminal`](Self::terminal) says otherwise.
     pub fn is_retryable(&self) -> bool {
         match self.retry {
-            Retry::ByCode => self.code.is_transient(),
+            Retry::ByCode => matches!(
+                self.code,
+                Code::Throttling | Code::ServiceInternalError | Code::NetworkFailure
+            ),
             Retry::For(period) => !period.is_zero(),
         }
     }
@@ -231,7 +240,7 @@ impl Error {
     }
 
     /// The period that [`retry_for`](Self::retry_for) has set.
-    pub(crate) fn retry_period(&self) -> Option<Duration> {
+    pub fn retry_period(&self) -> Option<Duration> {
         match self.retry {
             Retry::ByCode => None,
             Retry::For(period) => Some(period),
@@ -296,10 +305,36 @@ impl Error {
         }
     }
 
-    /// Names the property that the message is about.
+    /// Names the property that the message is about. A further call names what holds that property.
+    ///
+    /// ```
+    /// # use stackhand::{Code, Error};
+    /// let error = Error::new(Code::InvalidRequest, "is empty.").at("Key").at("Tags/0");
+    /// assert_eq!((error.path(), error.message()), (Some("Tags/0/Key"), "Tags/0/Key: is empty."));
+    /// ```
     #[must_use]
     pub fn at(self, property_path: impl fmt::Display) -> Self {
-        Self { message: format!("{property_path}: {}", self.message), ..self }
+        let (path, separator) = match self.path() {
+            Some(inner) if self.message.starts_with(&format!("{inner}: ")) => {
+                (format!("{property_path}/{inner}"), "/")
+            }
+            Some(inner) => (format!("{property_path}/{inner}"), ": "),
+            None => (property_path.to_string(), ": "),
+        };
+        let message = format!("{property_path}{separator}{}", self.message);
+        Self { message, ..self }.with_path(Some(path))
+    }
+
+    /// Opens the message with what was being done.
+    ///
+    /// ```
+    /// # use stackhand::{Code, Error};
+    /// let error = Error::new(Code::AccessDenied, "no permission").context("The copy failed");
+    /// assert_eq!((error.path(), error.message()), (None, "The copy failed: no permission"));
+    /// ```
+    #[must_use]
+    pub fn context(self, context: impl fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     /// Adds a sentence, such as the next step to take.

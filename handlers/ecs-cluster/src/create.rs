@@ -51,7 +51,7 @@ pub(crate) async fn run(ecs: &Client, op: Op<New>, want: model::Cluster) -> Resu
 
 /// Whether ECS refused the call for a reason that clears with time.
 fn is_passing_refusal(error: &Error) -> bool {
-    error.aws_code().is_some() && error.is_retryable() && !error.code().is_transient()
+    error.aws_code().is_some() && error.is_retryable() && error.retry_period().is_some()
 }
 
 /// Returns the ARN of a cluster that bears `mark`, creating it if need be.

@@ -81,7 +81,7 @@ async fn deregister(
                 Err(error) if error.code() == Code::InvalidRequest => {
                     format!("cannot be deregistered: {error}")
                 }
-                Err(error) if error.code().is_transient() && released.count > 0 => break,
+                Err(error) if error.is_retryable() && released.count > 0 => break,
                 Err(error) => return Err(error),
             }
         };

@@ -63,7 +63,7 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
             Err(error) if identifies_late => return Err(error),
             Ok(Reply::Pending(_)) => return Ok(Created::default()),
             // It may take longer to clear than a registry type may stay unidentified.
-            Err(error) if error.is_retryable() && !error.code().is_transient() => {
+            Err(error) if error.is_retryable() && error.retry_period().is_some() => {
                 return create.require_free_name().await.map(|()| Created::default());
             }
             Err(error) => return Err(error),
@@ -131,7 +131,9 @@ impl Create<'_> {
             Err(self.taken())
         } else if error.aws_code() == Some("ClusterNotFoundException") {
             let cluster = self.service.cluster();
-            Err(explain_refusal(error).at(format_args!("Cluster: {cluster} was not found")))
+            Err(explain_refusal(error)
+                .context(format_args!("{cluster} was not found"))
+                .at("Cluster"))
         } else {
             Err(explain_refusal(error))
         }

@@ -31,7 +31,7 @@ struct Failure {
 
 /// Whether a call that failed so may have taken effect.
 fn is_unclear(cause: &Error) -> bool {
-    cause.code().is_transient() || cause.code() == Code::NotStabilized
+    cause.is_retryable() || cause.code() == Code::NotStabilized
 }
 
 /// A call, unless there is nothing to change. A refused table or rule stops an update at its first

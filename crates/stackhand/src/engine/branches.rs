@@ -66,7 +66,7 @@ impl Replay {
             }),
             // A delete must not pass for done because one of its children was gone already.
             Err(error) => {
-                self.fail_fork(name, &error.of_dependency().at(format_args!("{name}/{label}")))
+                self.fail_fork(name, &error.of_dependency().context(format_args!("{name}/{label}")))
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::{Code, Error, Result};
@@ -65,18 +65,25 @@ pub(crate) struct Finished {
     pub(crate) failure: Option<Failure>,
 }
 
-/// CloudFormation's code, the message, the service's own code, and the handler's detail.
+/// CloudFormation's code, the message, the service's own code, the handler's detail, and the property's
+/// path. Before a path, a `null` holds the detail's place.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Failure(
     pub(crate) Code,
     pub(crate) String,
     pub(crate) Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")] pub(crate) Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
+    pub(crate) Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] pub(crate) Option<String>,
 );
 
+fn even_null<'de, D: Deserializer<'de>>(stored: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(stored).map(Some)
+}
+
 impl From<Failure> for Error {
-    fn from(Failure(code, message, aws_code, detail): Failure) -> Self {
-        Error::new(code, message).with_aws_code(aws_code).with_detail(detail)
+    fn from(Failure(code, message, aws_code, detail, path): Failure) -> Self {
+        Error::new(code, message).with_aws_code(aws_code).with_detail(detail).with_path(path)
     }
 }
 

@@ -93,11 +93,13 @@ impl Replay {
 }
 
 fn fitted(step: &Finished, error: &Error, limit: usize) -> Failure {
-    // The reason matters more than the detail.
+    // The reason matters more than the detail and the path.
     let detail = error.detail::<Value>().filter(|detail| ascii_json(detail).len() <= limit / 3);
+    let path = error.path().filter(|path| ascii_json(path).len() <= limit / 6).map(str::to_owned);
+    let detail = detail.or(path.is_some().then_some(Value::Null));
     let failure = |message: &str| {
         let aws_code = error.aws_code().map(str::to_owned);
-        Failure(error.code(), message.to_owned(), aws_code, detail.clone())
+        Failure(error.code(), message.to_owned(), aws_code, detail.clone(), path.clone())
     };
     let size = |message: &str| {
         ascii_json(&Finished { failure: Some(failure(message)), ..step.clone() }).len() + 1

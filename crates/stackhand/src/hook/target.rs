@@ -122,7 +122,7 @@ impl ResourceChange {
     }
 
     fn named(&self, error: Error) -> Error {
-        error.at(self.logical_id().unwrap_or(&self.type_name))
+        error.context(self.logical_id().unwrap_or(&self.type_name))
     }
 }
 

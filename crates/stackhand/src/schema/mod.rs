@@ -112,7 +112,7 @@ impl Schema {
             .and_then(|()| deserialize(&configuration))
             .map_err(|error| {
                 let error =
-                    error.with_code(Code::InvalidTypeConfiguration).at("Type configuration");
+                    error.with_code(Code::InvalidTypeConfiguration).context("Type configuration");
                 error.append("Set it with `aws cloudformation set-type-configuration`.")
             })
     }

@@ -124,7 +124,9 @@ impl Admission<'_> {
             .await
             {
                 Ok(()) => self.driver.is_armed = true,
-                Err(error) => self.refuse(error.at("The request cannot schedule its wake-ups")),
+                Err(error) => {
+                    self.refuse(error.context("The request cannot schedule its wake-ups"))
+                }
             },
         }
         Ok(true)
@@ -204,12 +206,9 @@ impl Admission<'_> {
         let (item, actor) = (&self.driver.store.item, &self.driver.store.actor);
         let now = to_epoch(self.context.invocation.now());
         let may_come_again = now < self.entry.date / 1000 + LAST_RETRY.as_secs();
-        if error.code().is_transient()
-            && may_come_again
-            && self.driver.has_rule().await == Some(true)
-        {
+        if error.is_retryable() && may_come_again && self.driver.has_rule().await == Some(true) {
             return Err(
-                error.at("An earlier delivery has the request, and the table cannot be read")
+                error.context("An earlier delivery has the request, and the table cannot be read")
             );
         }
         // A request that this one supersedes cannot be told to stop.
@@ -228,8 +227,8 @@ impl Admission<'_> {
                 .await
                 .is_ok_and(|it| !it.is_empty())
             {
-                let error =
-                    error.at("An earlier request is still under way, and the table cannot stop it");
+                let error = error
+                    .context("An earlier request is still under way, and the table cannot stop it");
                 let reply = &self.operation.reply;
                 return self
                     .context
@@ -238,7 +237,7 @@ impl Admission<'_> {
                     .map(|()| false);
             }
         }
-        self.refuse(error.at("The request cannot be recorded"));
+        self.refuse(error.context("The request cannot be recorded"));
         self.arrive_in_memory().await
     }
 
@@ -256,7 +255,7 @@ impl Admission<'_> {
         let wake_ups = match wake_ups {
             Ok(wake_ups) => wake_ups,
             Err(error) => {
-                self.refuse(error.at("The request cannot schedule its wake-ups"));
+                self.refuse(error.context("The request cannot schedule its wake-ups"));
                 return self.arrive_in_memory().await;
             }
         };
@@ -293,7 +292,7 @@ impl Admission<'_> {
                 self.driver.store.is_stale = false;
                 return Ok(true);
             };
-            self.refuse(error.at("The request cannot schedule its wake-ups"));
+            self.refuse(error.context("The request cannot schedule its wake-ups"));
         } else {
             let (new, old) = (self.properties.new.clone(), self.properties.old());
             let (new_size, text_size) = (alone(new.clone()), ascii_json(&new).len());

@@ -154,8 +154,8 @@ impl<'a> Driver<'a> {
                 Ok(Effect::Wait) if Instant::now() < limit || !(awaits_tick && timing.resumes) => {}
                 Ok(Effect::Leave) if last.is_some() && !overrules => {}
                 Ok(_) => return Ok(()),
-                Err(error) if awaits_tick && error.code().is_transient() => return Ok(()),
-                Err(error) => break error.at("The operation's progress cannot be stored"),
+                Err(error) if awaits_tick && error.is_retryable() => return Ok(()),
+                Err(error) => break error.context("The operation's progress cannot be stored"),
             }
             sleep_until(limit.min(Instant::now() + QUEUE_POLL)).await;
             self.store.is_stale = true;
@@ -251,7 +251,7 @@ impl<'a> Driver<'a> {
     pub(super) fn can_leave(&self, error: &Error, timing: &Timing) -> bool {
         let is_brief =
             self.store.failing_since.is_none_or(|since| since.elapsed() < LONGEST_OUTAGE);
-        error.code().is_transient() && timing.resumes && is_brief
+        error.is_retryable() && timing.resumes && is_brief
     }
 
     /// Ends a superseded request, and tells the later one what it has made.
@@ -308,7 +308,7 @@ impl<'a> Driver<'a> {
         let (wiped, removed) = tokio::join!(wiped, self.remove_rule());
         match wiped.and(removed) {
             // Nothing was made, and the answer has given the cause.
-            Err(error) if self.refusal.is_some() && !error.code().is_transient() => Ok(()),
+            Err(error) if self.refusal.is_some() && !error.is_retryable() => Ok(()),
             cleaned => cleaned,
         }
     }
@@ -351,7 +351,7 @@ impl<'a> Driver<'a> {
             )
             .await;
         }
-        removed.map_err(|error| error.at("The wake-up could not be removed"))
+        removed.map_err(|error| error.context("The wake-up could not be removed"))
     }
 }
 
@@ -409,7 +409,7 @@ impl Context<'_> {
             return Ok(());
         };
         tracing::error!(%error, "CloudFormation was not answered");
-        if error.code().is_transient() { Err(error) } else { Ok(()) }
+        if error.is_retryable() { Err(error) } else { Ok(()) }
     }
 }
 

@@ -44,7 +44,7 @@ impl Interruption {
     /// Opens a failure's reason with `context`.
     fn explain(self, context: &str) -> Self {
         match self {
-            Self::Failed(error) => Self::Failed(error.at(context)),
+            Self::Failed(error) => Self::Failed(error.context(context)),
             other => other,
         }
     }
@@ -379,7 +379,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn unstored(&self, error: Error) -> Interruption {
-        let error = error.at("The operation's progress cannot be stored");
+        let error = error.context("The operation's progress cannot be stored");
         match self.driver.can_leave(&error, &self.timing) {
             true => Interruption::Unstored(error),
             false => self.operation.journal.explain(error).into(),

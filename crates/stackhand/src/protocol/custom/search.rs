@@ -91,7 +91,7 @@ impl Searcher {
             |it: Stamped| it.stamp.clone().filter(|it| it.scope == scope).map(|stamp| (it, stamp));
         match handler.find(request, properties).await {
             Ok(found) => return Ok(Some(found.into_iter().filter_map(in_scope).collect())),
-            Err(error) if error.code().is_transient() => return Err(error),
+            Err(error) if error.is_retryable() => return Err(error),
             Err(error) if error.code() == Code::InvalidRequest && error.aws_code().is_none() => {
                 tracing::info!("the handler declines to look for what a cancelled request made");
             }

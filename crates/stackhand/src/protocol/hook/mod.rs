@@ -179,7 +179,7 @@ impl Run<'_> {
         let fetched;
         let body = match (data.text("payload").filter(|_| !is_inline), data.raw("targetModel")) {
             (Some(url), _) => {
-                fetched = self.fetch(&url).await.map_err(|error| error.at("its payload"))?;
+                fetched = self.fetch(&url).await.map_err(|error| error.context("its payload"))?;
                 &fetched
             }
             (None, Some(model)) => model,

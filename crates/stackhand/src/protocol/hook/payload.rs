@@ -26,7 +26,7 @@ pub(super) fn target(
     action: Action,
     body: &str,
 ) -> Result<Target> {
-    let (kind, body) = (kind_of(name), object(body).map_err(|error| error.at("its content"))?);
+    let (kind, body) = (kind_of(name), object(body).map_err(|error| error.context("its content"))?);
     let template = |keys: [&str; 2]| {
         keys.iter().find_map(|key| body.document(key)).filter(|text| !text.trim().is_empty())
     };
@@ -70,7 +70,7 @@ fn resource(
     }
     let read = |key| {
         let properties = model.has(key).then(|| model.properties(key).map(without_nulls));
-        properties.transpose().map_err(|error| error.at(key))
+        properties.transpose().map_err(|error| error.context(key))
     };
     let properties = read(new)?;
     // `cfn test` gives a deleted resource's properties as the new ones.
@@ -93,7 +93,7 @@ fn changed_resources(payload: &Fields<'_>) -> Result<Vec<ResourceChange>> {
         .ok_or_else(|| Error::internal("it has no list of changedResources."))?;
     let read = |(index, item): (usize, &RawValue)| {
         let change = object(item.get()).and_then(|item| changed_resource(&item));
-        change.map_err(|error| error.at(format!("changedResources/{index}")))
+        change.map_err(|error| error.context(format!("changedResources/{index}")))
     };
     items.into_iter().enumerate().map(read).collect()
 }
@@ -139,5 +139,5 @@ fn properties_in(item: &Fields<'_>, context_key: &str, bare_key: &str) -> Result
             _ => document.properties("Properties"),
         }
     };
-    read().map(|properties| Some(without_nulls(properties))).map_err(|error| error.at(key))
+    read().map(|properties| Some(without_nulls(properties))).map_err(|error| error.context(key))
 }
