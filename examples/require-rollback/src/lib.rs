@@ -3,13 +3,14 @@
 
 use serde::Deserialize;
 use stackhand::hook::MaybeKnown::{Known, Unknown};
-use stackhand::hook::{Finding, Hook, MaybeKnown, Severity, Target};
+use stackhand::hook::{Finding, Hook, MaybeKnown, Severity, Target, TargetKind};
 use stackhand::{Op, Result};
 
 const REMEDY: &str = "Add `DeploymentCircuitBreaker: {Enable: true, Rollback: true}` under \
                       DeploymentConfiguration.";
 const OTHER_CONTROLLER: &str = "The breaker needs the ECS deployment controller: change \
                                 DeploymentController too, or filter this stack out of the hook.";
+const NOT_KNOWN: &str = "the service's deployment circuit breaker is not known to roll back";
 const GUIDE: &str =
     "https://docs.aws.amazon.com/AmazonECS/latest/developerguide/deployment-type-ecs.html";
 
@@ -43,11 +44,11 @@ struct DeploymentController {
 }
 
 impl Service {
-    /// What is known to be wrong. A value that is not known gets the benefit of the doubt.
+    /// What is wrong, or [`NOT_KNOWN`] if only a value that is not known may be.
     fn problem(&self) -> Option<&'static str> {
         let breaker = match &self.deployment_configuration {
             Some(Known(configuration)) => &configuration.deployment_circuit_breaker,
-            Some(Unknown) => return None,
+            Some(Unknown) => return Some(NOT_KNOWN),
             None => &None,
         };
         let is_off = |switch: Property<bool>| matches!(switch, None | Some(Known(false)));
@@ -59,7 +60,11 @@ impl Service {
             Some(Known(breaker)) if is_off(breaker.rollback) => {
                 Some("the service's deployment circuit breaker does not roll back")
             }
-            Some(_) => None,
+            Some(Known(CircuitBreaker {
+                enable: Some(Known(true)),
+                rollback: Some(Known(true)),
+            })) => None,
+            Some(_) => Some(NOT_KNOWN),
         }
     }
 
@@ -83,11 +88,15 @@ impl Hook for RequireRollback {
     async fn check(&self, _: Op, target: Target) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for change in target.changes().iter().filter(|it| it.type_name() == "AWS::ECS::Service") {
-            let Some(Known(service)) = change.properties::<MaybeKnown<Service>>()? else {
-                continue;
+            let (problem, remedy) = match change.properties::<MaybeKnown<Service>>()? {
+                None => continue,
+                Some(Unknown) => (Some(NOT_KNOWN), REMEDY.to_owned()),
+                Some(Known(service)) => (service.problem(), service.remedy()),
             };
-            if let Some(problem) = service.problem() {
-                let finding = Finding::new("RequireRollback", problem, service.remedy());
+            // What a change set does not know yet is judged later, with the resource itself.
+            let can_wait = problem == Some(NOT_KNOWN) && target.kind() == TargetKind::ChangeSet;
+            if let Some(problem) = problem.filter(|_| !can_wait) {
+                let finding = Finding::new("RequireRollback", problem, remedy);
                 findings.push(finding.about(change).severity(Severity::High).link(GUIDE));
             }
         }

@@ -32,15 +32,23 @@ async fn outcomes(properties: &Value) -> Vec<Outcome> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_breaker_that_rolls_back_passes_and_so_does_what_is_not_known_yet() {
+async fn a_breaker_that_rolls_back_passes() {
+    let properties = with_breaker(json!({"Enable": true, "Rollback": "True"}));
+    outcomes(&properties).await.iter().for_each(Outcome::assert_succeeded);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_not_known_passes_only_in_a_change_set() {
     for properties in [
-        with_breaker(json!({"Enable": true, "Rollback": "True"})),
         with_breaker(json!({"Enable": UNKNOWN, "Rollback": true})),
         with_breaker(json!({"Enable": true, "Rollback": "{{resolve:ssm:rollback}}"})),
         with_breaker(json!(UNKNOWN)),
         json!({"DeploymentConfiguration": UNKNOWN}),
     ] {
-        outcomes(&properties).await.iter().for_each(Outcome::assert_succeeded);
+        let (mut stack, change) =
+            (stack(HookProtocol::Lambda), HookChange::create("Web", SERVICE, properties));
+        assert!(stack.resource(&change).await.reason().contains(NOT_KNOWN));
+        stack.change_set(&[change]).await.assert_succeeded();
     }
 }
 
@@ -83,13 +91,20 @@ async fn a_change_set_names_each_service_at_fault_and_nothing_else() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn deletes_other_types_and_stacks_pass() {
+async fn deletes_and_other_types_pass() {
     for mut stack in HookProtocol::all().map(stack) {
         stack.resource(&HookChange::delete("Web", SERVICE, json!({}))).await.assert_succeeded();
         let queue = HookChange::create("Jobs", "AWS::SQS::Queue", json!({}));
         stack.resource(&queue).await.assert_succeeded();
         stack.stack(None, Some("Resources: {}")).await.assert_succeeded();
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_is_judged_by_its_template() {
+    let template = "Resources: {Web: {Type: AWS::ECS::Service}}";
+    let outcome = stack(HookProtocol::Lambda).stack(None, Some(template)).await;
+    assert!(outcome.reason().starts_with("Web: the service has no deployment"), "{outcome}");
 }
 
 #[tokio::test(start_paused = true)]

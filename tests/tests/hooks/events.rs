@@ -285,3 +285,11 @@ async fn only_maybe_known_and_value_take_what_is_not_known() {
         assert!(change.properties::<Field<Value>>().is_ok());
     }
 }
+
+/// CloudFormation's pattern for `TargetNames` takes only resource types.
+#[test]
+fn a_new_projects_filter_does_not_name_a_change_set() {
+    let template = include_str!("../../../crates/stackhand-project/templates/hook/template.yaml");
+    let mentions: Vec<_> = template.lines().filter(|line| line.contains("CHANGE_SET")).collect();
+    assert!(matches!(mentions[..], [only] if only.contains("TargetOperations")), "{mentions:?}");
+}

@@ -5,6 +5,7 @@
 mod answers;
 mod events;
 mod payloads;
+mod stacks;
 mod steps;
 mod support;
 

@@ -1,7 +1,7 @@
 //! Fetching and reading the payload of a stack or a change set.
 
 use serde_json::{Value, json};
-use stackhand::hook::{Action, Target, TargetKind};
+use stackhand::hook::{Action, MaybeKnown, Target, TargetKind};
 use stackhand_test::{Fault, HookProtocol, Reply, no_aws, scripted_aws};
 
 use crate::support::*;
@@ -78,6 +78,16 @@ async fn properties_that_did_not_come_are_not_taken_to_be_empty() {
     assert_eq!(properties(json!("{}")).await, Ok(Some(json!({}))));
     let missing = "Jobs: the request does not hold its properties.";
     assert_eq!(properties(Value::Null).await, Err(missing.to_owned()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_sets_properties_are_parsed_only_when_they_are_read() {
+    let large = json!({"Properties": {"Name": "x".repeat(1 << 20)}});
+    let (answer, target) = fetch("CHANGE_SET", change_set("afterContext", large)).await;
+    assert_eq!(answer["hookStatus"], "SUCCESS");
+    let change = target.unwrap().changes()[0].clone();
+    assert!(change.properties::<Value>().unwrap_err().to_string().contains("the limit is"));
+    assert_eq!(change.deletion_policy(), Some(MaybeKnown::Unknown));
 }
 
 #[tokio::test(start_paused = true)]

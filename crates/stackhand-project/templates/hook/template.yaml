@@ -19,9 +19,8 @@ Resources:
       FailureMode: !Ref FailureMode
       HookStatus: ENABLED
       TargetOperations: [RESOURCE, CHANGE_SET, CLOUD_CONTROL]
-      # Keep these in step with the schema's handlers.
+      # The handler picks its types: TargetNames cannot name a change set.
       TargetFilters:
-        TargetNames: [AWS::S3::Bucket, CHANGE_SET]
         Actions: [CREATE, UPDATE]
         InvocationPoints: [PRE_PROVISION]
       # So that a broken hook cannot block its own repair.

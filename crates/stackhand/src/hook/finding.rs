@@ -58,7 +58,7 @@ impl Finding {
         }
     }
 
-    /// Names the resource, and in a change set its line of the template.
+    /// Names the resource, and in a stack or a change set its line of the template.
     pub fn about(self, change: &ResourceChange) -> Self {
         let name = change.logical_id().unwrap_or(change.type_name());
         Self { resource: Some(name.to_owned()), line: change.line, ..self }

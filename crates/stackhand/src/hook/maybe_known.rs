@@ -14,7 +14,7 @@ use crate::schemaless::MAYBE_KNOWN;
 /// [resource target](super::TargetKind::Resource), so a hook that must let nothing through refuses
 /// what is unknown there.
 ///
-/// Like the parsing of numbers and booleans, this does not work under serde's `flatten` or `untagged`.
+/// A plain field fails on such a value, and so does any field under serde's `flatten` or `untagged`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum MaybeKnown<T> {
     /// The value.

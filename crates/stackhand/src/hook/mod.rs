@@ -2,10 +2,12 @@
 
 mod finding;
 mod maybe_known;
+mod removal_policy;
 mod target;
 
 pub use self::finding::{Finding, Severity};
 pub use self::maybe_known::MaybeKnown;
+pub use self::removal_policy::RemovalPolicy;
 pub use self::target::{Action, ResourceChange, Target, TargetKind};
 use crate::{Op, Result};
 
@@ -29,9 +31,9 @@ use crate::{Op, Result};
 ///     async fn check(&self, _: Op, target: Target) -> Result<Vec<Finding>> {
 ///         let mut findings = Vec::new();
 ///         for change in target.changes().iter().filter(|it| it.type_name() == "AWS::EC2::Volume") {
-///             let Some(Known(volume)) = change.properties::<MaybeKnown<Volume>>()? else { continue };
-///             if matches!(volume.encrypted, None | Some(Known(false))) {
-///                 let finding = Finding::new("Encryption", "not encrypted", "Set Encrypted to true");
+///             let Some(volume) = change.properties::<Volume>()? else { continue };
+///             if volume.encrypted != Some(Known(true)) {
+///                 let finding = Finding::new("Encryption", "may be unencrypted", "Set Encrypted to true");
 ///                 findings.push(finding.about(change));
 ///             }
 ///         }
@@ -42,7 +44,7 @@ use crate::{Op, Result};
 /// # use stackhand_test::{HookChange, HookProtocol, HookStack, no_aws};
 /// # let mut stack = HookStack::new(HookProtocol::Lambda, |_| Encrypted, &no_aws());
 /// # let volume = HookChange::create("Data", "AWS::EC2::Volume", serde_json::json!({"Size": 8}));
-/// # assert_eq!(stack.resource(&volume).await.reason(), "Data: not encrypted. Set Encrypted to true.");
+/// # assert_eq!(stack.resource(&volume).await.reason(), "Data: may be unencrypted. Set Encrypted to true.");
 /// # }
 /// ```
 ///

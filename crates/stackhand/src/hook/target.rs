@@ -1,10 +1,12 @@
 //! What a hook is asked to judge.
 
 use std::fmt;
+use std::sync::{Arc, OnceLock};
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
+use super::{MaybeKnown, RemovalPolicy};
+use crate::protocol::hook::{parse_properties, stack_changes};
 use crate::{Error, Result, schemaless};
 
 /// What a hook is asked to judge. [`Hook`](super::Hook) has an example.
@@ -12,7 +14,8 @@ use crate::{Error, Result, schemaless};
 pub struct Target {
     pub(crate) kind: TargetKind,
     pub(crate) action: Action,
-    pub(crate) changes: Vec<ResourceChange>,
+    /// A stack's are read when the hook first asks for them.
+    pub(crate) changes: Arc<OnceLock<Result<Vec<ResourceChange>>>>,
     pub(crate) template: Option<String>,
     pub(crate) previous_template: Option<String>,
 }
@@ -50,9 +53,17 @@ impl Target {
         self.action
     }
 
-    /// The one resource of a resource target, or those that a change set changes. A stack has none.
+    /// The one resource of a resource target, or those that a change set or a stack operation changes.
+    ///
+    /// A stack's come from comparing its templates. A resource with a `Condition` counts as made, and
+    /// one with a condition or a function counts as updated even if its text is the same.
+    /// CloudFormation sends no template when it deletes a stack, so look at [`action`](Self::action).
+    ///
+    /// If a template cannot be read, or a transform, a module or `Fn::ForEach` hides its resources, this
+    /// is empty and the hook fails with the cause, whatever it returns.
     pub fn changes(&self) -> &[ResourceChange] {
-        &self.changes
+        let read = || stack_changes(self.action, self.template(), self.previous_template());
+        self.changes.get_or_init(read).as_deref().unwrap_or_default()
     }
 
     /// A stack's or a change set's template as it was submitted: JSON or YAML, with its functions
@@ -74,11 +85,27 @@ pub struct ResourceChange {
     pub(crate) logical_id: Option<String>,
     pub(crate) action: Action,
     pub(crate) line: Option<u64>,
-    pub(crate) properties: Option<Value>,
-    pub(crate) previous: Option<Value>,
+    /// As JSON text, like `previous`.
+    pub(crate) properties: Option<Arc<str>>,
+    pub(crate) previous: Option<Arc<str>>,
+    pub(crate) deletion_policy: Option<MaybeKnown<RemovalPolicy>>,
+    pub(crate) update_replace_policy: Option<MaybeKnown<RemovalPolicy>>,
 }
 
 impl ResourceChange {
+    pub(crate) fn new(type_name: String, logical_id: Option<String>, action: Action) -> Self {
+        Self {
+            type_name,
+            logical_id,
+            action,
+            line: None,
+            properties: None,
+            previous: None,
+            deletion_policy: Some(MaybeKnown::Unknown),
+            update_replace_policy: Some(MaybeKnown::Unknown),
+        }
+    }
+
     /// The resource's type, such as `AWS::ECS::Service`.
     pub fn type_name(&self) -> &str {
         &self.type_name
@@ -94,15 +121,27 @@ impl ResourceChange {
         self.action
     }
 
+    /// Its `DeletionPolicy`, or `None` if the template states none. For a delete, that is the previous
+    /// template. Only a [stack target](TargetKind::Stack) knows it, and not if a function gives it.
+    pub fn deletion_policy(&self) -> Option<MaybeKnown<RemovalPolicy>> {
+        self.deletion_policy
+    }
+
+    /// The same for its `UpdateReplacePolicy`.
+    pub fn update_replace_policy(&self) -> Option<MaybeKnown<RemovalPolicy>> {
+        self.update_replace_policy
+    }
+
     /// The properties that it will have, or `None` for a delete.
     ///
     /// `T` needs only the properties that the hook looks at. Each scalar becomes its field's type,
     /// whether or not it came as a string. Wrap a field, and `T` itself, in
-    /// [`MaybeKnown`](super::MaybeKnown) if a change set may not know its value.
+    /// [`MaybeKnown`] to take a value that is not known. A `serde_json::Value` takes it as written.
     ///
     /// # Errors
     ///
-    /// If they do not fit `T`, or did not come. The message names the property and quotes no value.
+    /// If they do not fit `T`, did not come, or are not known where `T` has a plain field. The message
+    /// names the property and quotes no value.
     pub fn properties<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         (self.action != Action::Delete)
             .then(|| self.read(&self.properties, "properties"))
@@ -115,10 +154,12 @@ impl ResourceChange {
         (self.action != Action::Create).then(read).transpose()
     }
 
-    fn read<T: DeserializeOwned>(&self, properties: &Option<Value>, what: &str) -> Result<T> {
+    fn read<T: DeserializeOwned>(&self, properties: &Option<Arc<str>>, what: &str) -> Result<T> {
         let missing = || Error::internal(format!("the request does not hold its {what}."));
         let properties = properties.as_ref().ok_or_else(|| self.named(missing()))?;
-        schemaless::deserialize_known(properties).map_err(|error| self.named(error))
+        parse_properties(properties)
+            .and_then(|it| schemaless::deserialize_known(&it))
+            .map_err(|error| self.named(error))
     }
 
     fn named(&self, error: Error) -> Error {
@@ -131,7 +172,7 @@ impl fmt::Debug for Target {
         f.debug_struct("Target")
             .field("kind", &self.kind)
             .field("action", &self.action)
-            .field("changes", &self.changes)
+            .field("changes", &self.changes.get())
             .finish_non_exhaustive()
     }
 }

@@ -38,6 +38,11 @@ impl<'a> Fields<'a> {
         self.0.get(key).map(|value| value.get())
     }
 
+    /// Each field's name and JSON text.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.get()))
+    }
+
     /// The text of a document that comes inside a string, or as JSON in its place.
     pub(super) fn document(&self, key: &str) -> Option<String> {
         let raw = self.raw(key)?;

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use stackhand::hook::MaybeKnown::{Known, Unknown};
-use stackhand::hook::{Finding, Hook, MaybeKnown, Target};
+use stackhand::hook::{Finding, Hook, MaybeKnown, Target, TargetKind};
 use stackhand::{Op, Result};
 use stackhand_lambda::SdkConfig;
 
@@ -28,19 +28,19 @@ struct Versioning {
 }
 
 impl Bucket {
-    fn lacks_versioning(&self) -> bool {
+    fn is_versioned(&self) -> MaybeKnown<bool> {
         match &self.versioning_configuration {
-            None => true,
-            Some(Known(it)) => matches!(&it.status, Known(status) if status != "Enabled"),
-            Some(Unknown) => false,
+            None => Known(false),
+            Some(Known(Versioning { status: Known(it) })) => Known(it == "Enabled"),
+            Some(_) => Unknown,
         }
     }
 
-    fn may_be_among(&self, names: &[String]) -> bool {
+    fn is_among(&self, names: &[String]) -> MaybeKnown<bool> {
         match &self.bucket_name {
-            None => false,
-            Some(Known(name)) => names.contains(name),
-            Some(Unknown) => !names.is_empty(),
+            Some(Known(name)) => Known(names.contains(name)),
+            Some(Unknown) if !names.is_empty() => Unknown,
+            _ => Known(false),
         }
     }
 }
@@ -59,16 +59,24 @@ impl Hook for Handler {
 
     async fn check(&self, op: Op, target: Target) -> Result<Vec<Finding>> {
         let configuration: Configuration = op.request().type_configuration()?;
+        // What a change set does not know yet is judged later, with the resource itself.
+        let can_wait = target.kind() == TargetKind::ChangeSet;
+        let passes = |answer| answer == Known(true) || (answer == Unknown && can_wait);
         let mut findings = Vec::new();
         for change in target.changes() {
             if change.type_name() != "AWS::S3::Bucket" {
                 continue;
             }
             // A bucket that is being deleted has no properties to judge.
-            let Some(Known(bucket)) = change.properties::<MaybeKnown<Bucket>>()? else {
-                continue;
+            let is_fine = match change.properties::<MaybeKnown<Bucket>>()? {
+                None => true,
+                Some(Unknown) => can_wait,
+                Some(Known(bucket)) => {
+                    passes(bucket.is_versioned())
+                        || passes(bucket.is_among(&configuration.exempt_buckets))
+                }
             };
-            if bucket.lacks_versioning() && !bucket.may_be_among(&configuration.exempt_buckets) {
+            if !is_fine {
                 let finding = Finding::new(
                     "Versioning",
                     "the bucket keeps no versions",

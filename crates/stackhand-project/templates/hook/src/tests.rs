@@ -24,6 +24,9 @@ async fn a_bucket_needs_versioning() {
         let outcome = stack.resource(&bucket("Files", json!({}))).await;
         let messages = outcome.finding_messages();
         assert_eq!(messages, ["Files: the bucket keeps no versions."]);
+
+        let hidden = bucket("Files", versioning("{{resolve:ssm:status}}"));
+        assert!(!stack.resource(&hidden).await.succeeded());
     }
 }
 

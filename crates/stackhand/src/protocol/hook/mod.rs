@@ -5,6 +5,8 @@ mod context;
 mod event;
 mod payload;
 mod schema;
+mod template;
+mod yaml;
 
 use std::time::Duration;
 
@@ -15,7 +17,9 @@ use tracing::Instrument;
 
 use self::context::Context;
 pub use self::event::HookEvent;
+pub(crate) use self::payload::parse_properties;
 pub use self::schema::HookSchema;
+pub(crate) use self::template::stack_changes;
 use super::Invocation;
 use crate::engine::{Deadline, Deadlines, Execution, Journal, Progress, Room, guarded};
 use crate::hook::{Action, Finding, Target, TargetKind};
@@ -114,14 +118,20 @@ impl Run<'_> {
                 journal: Journal::new(1, to_epoch(self.invocation.now())),
             });
         let invocations = invocations.saturating_add(1).max(event.invocation);
-        let target = self.target(name, action).await;
-        let target = target
-            .map_err(|why| Error::internal(format!("The hook's target cannot be read: {why}")))?;
+        let unreadable =
+            |why: &Error| Error::internal(format!("The hook's target cannot be read: {why}"));
+        let target = self.target(name, action).await.map_err(|why| unreadable(&why))?;
+        let changes = target.changes.clone();
 
         let invocations_left = MOST_INVOCATIONS.saturating_sub(invocations) as u32;
         let mut execution = self.start(schema, target, journal, invocations_left);
         loop {
-            let delay = match self.invocation.advance(&mut execution, self.work_ends).await {
+            let progress = self.invocation.advance(&mut execution, self.work_ends).await;
+            // The hook asked for a stack's changes and was shown none, so its verdict is worthless.
+            if let Some(Err(why)) = changes.get() {
+                return Err(unreadable(why));
+            }
+            let delay = match progress {
                 Progress::Ended(answer) => return answer,
                 Progress::Changed(_) => continue,
                 Progress::Busy => Duration::ZERO,

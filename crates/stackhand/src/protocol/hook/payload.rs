@@ -2,9 +2,12 @@
 //!
 //! The user guide and AWS's Java library spell a payload's keys differently, so both are read.
 
+use std::sync::{Arc, OnceLock};
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::template::refuse_macros;
 use crate::hook::{Action, ResourceChange, Target, TargetKind};
 use crate::protocol::fields::Fields;
 use crate::schema::without_nulls;
@@ -30,25 +33,20 @@ pub(super) fn target(
     let template = |keys: [&str; 2]| {
         keys.iter().find_map(|key| body.document(key)).filter(|text| !text.trim().is_empty())
     };
-    let mut target = Target {
-        kind,
-        action,
-        changes: Vec::new(),
-        template: template(["template", "Template"]),
-        previous_template: template(["previousTemplate", "PreviousTemplate"]),
-    };
-    match kind {
-        TargetKind::Resource => target.changes.push(resource(name, logical_id, action, &body)?),
-        TargetKind::ChangeSet => target.changes = changed_resources(&body)?,
-        TargetKind::Stack if target.template.is_none() && action != Action::Delete => {
+    let previous_template = template(["previousTemplate", "PreviousTemplate"]);
+    let template = template(["template", "Template"]);
+    let changes = match kind {
+        TargetKind::Resource => Ok(vec![resource(name, logical_id, action, &body)?]).into(),
+        TargetKind::ChangeSet => Ok(changed_resources(&body)?).into(),
+        TargetKind::Stack if template.is_none() && action != Action::Delete => {
             return Err(Error::internal("it has no template."));
         }
-        TargetKind::Stack => {}
-    }
-    Ok(target)
+        TargetKind::Stack => OnceLock::new(),
+    };
+    Ok(Target { kind, action, changes: Arc::new(changes), template, previous_template })
 }
 
-fn object(json: &str) -> Result<Fields<'_>> {
+pub(super) fn object(json: &str) -> Result<Fields<'_>> {
     let json = json.trim_start_matches('\u{feff}');
     // A syntax error says where it is, and quotes nothing.
     match serde_json::from_str::<&RawValue>(json) {
@@ -69,21 +67,16 @@ fn resource(
         return Err(Error::internal(format!("it has no {new}.")));
     }
     let read = |key| {
-        let properties = model.has(key).then(|| model.properties(key).map(without_nulls));
+        let properties =
+            model.has(key).then(|| model.properties(key).map(|it| it.to_string().into()));
         properties.transpose().map_err(|error| error.context(key))
     };
     let properties = read(new)?;
     // `cfn test` gives a deleted resource's properties as the new ones.
     let is_misplaced = action == Action::Delete && model.nested(old).is_empty() && model.has(new);
     let previous = if is_misplaced { properties.clone() } else { read(old)? };
-    Ok(ResourceChange {
-        type_name: type_name.to_owned(),
-        logical_id: logical_id.map(str::to_owned),
-        action,
-        line: None,
-        properties,
-        previous,
-    })
+    let change = ResourceChange::new(type_name.to_owned(), logical_id.map(str::to_owned), action);
+    Ok(ResourceChange { properties, previous, ..change })
 }
 
 fn changed_resources(payload: &Fields<'_>) -> Result<Vec<ResourceChange>> {
@@ -114,30 +107,48 @@ fn changed_resource(item: &Fields<'_>) -> Result<ResourceChange> {
         _ if properties.is_some() => Action::Create,
         _ => return Err(Error::internal("its action is not CREATE, UPDATE or DELETE.")),
     };
+    let type_name = text(["resourceType", "ResourceType"])?;
+    let logical_id = text(["logicalResourceId", "LogicalResourceId"])?;
     Ok(ResourceChange {
-        type_name: text(["resourceType", "ResourceType"])?,
-        logical_id: Some(text(["logicalResourceId", "LogicalResourceId"])?),
-        action,
         line: item.count("lineNumber").or_else(|| item.count("LineNumber")),
         properties,
         previous,
+        ..ResourceChange::new(type_name, Some(logical_id), action)
     })
 }
 
 /// The properties under `context_key`, which has them in `Properties`, or else under `bare_key`.
-fn properties_in(item: &Fields<'_>, context_key: &str, bare_key: &str) -> Result<Option<Value>> {
+fn properties_in(item: &Fields<'_>, context_key: &str, bare_key: &str) -> Result<Option<Arc<str>>> {
     let found =
         [context_key, bare_key].into_iter().find_map(|key| Some((key, item.document(key)?)));
     let Some((key, json)) = found else { return Ok(None) };
     let read = || {
         let document = object(&json)?;
         if key == bare_key && !document.has("Properties") {
-            return Fields::read_properties(&json);
+            return Ok(json.as_str().into());
         }
-        match document.text("Properties").map(Value::from) {
-            Some(placeholder) if schemaless::is_unknown(&placeholder) => Ok(placeholder),
-            _ => document.properties("Properties"),
-        }
+        properties_of(&document)
     };
-    read().map(|properties| Some(without_nulls(properties))).map_err(|error| error.context(key))
+    read().map(Some).map_err(|error| error.context(key))
+}
+
+/// The JSON text of a resource's `Properties`. A tree takes twenty times the memory, so it is built
+/// only when the hook reads them.
+pub(super) fn properties_of(resource: &Fields<'_>) -> Result<Arc<str>> {
+    let json = resource.raw("Properties").unwrap_or("{}");
+    if !json.starts_with('{') {
+        parse_properties(json)?;
+    }
+    Ok(json.into())
+}
+
+/// Parses a resource's properties, or the placeholder that stands for them all.
+pub(crate) fn parse_properties(json: &str) -> Result<Value> {
+    match serde_json::from_str::<String>(json).map(Value::from) {
+        Ok(placeholder) if schemaless::is_unknown(&placeholder) => Ok(placeholder),
+        _ => {
+            let properties = without_nulls(Fields::read_properties(json)?);
+            refuse_macros(&Fields::parse(json)).map(|()| properties)
+        }
+    }
 }
