@@ -49,6 +49,7 @@ compile_error!(
 
 mod aws;
 mod download;
+mod echo;
 mod function;
 mod hook;
 mod http;

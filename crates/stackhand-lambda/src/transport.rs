@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::error::Error as _;
+use std::io;
 
 use aws_smithy_runtime::client::orchestrator::operation::{Operation, OperationBuilder};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse, OrchestratorError};
@@ -11,14 +12,29 @@ use aws_smithy_types::timeout::TimeoutConfig;
 use aws_types::SdkConfig;
 use stackhand::{Code, Error, Result};
 
+/// Why an exchange has no answer.
+pub(crate) struct Unanswered {
+    pub(crate) error: Error,
+    /// False only if the server surely never saw the request.
+    pub(crate) may_have_arrived: bool,
+}
+
+impl From<Unanswered> for Error {
+    fn from(unanswered: Unanswered) -> Self {
+        unanswered.error
+    }
+}
+
 /// One try, for the status, headers and body. No error quotes `path`, which may hold a signature.
 pub(crate) async fn exchange(
     aws: &SdkConfig,
     origin: &str,
     path: &str,
     request: HttpRequest,
-) -> Result<(u16, Headers, Vec<u8>)> {
-    let operation = sending(aws, origin, path, request)?.deserializer(|response: &HttpResponse| {
+) -> Result<(u16, Headers, Vec<u8>), Unanswered> {
+    let unsent = |error| Unanswered { error, may_have_arrived: false };
+    let operation = sending(aws, origin, path, request).map_err(unsent)?;
+    let operation = operation.deserializer(|response: &HttpResponse| {
         let body = response.body().bytes().unwrap_or_default().to_vec();
         Ok::<_, OrchestratorError<Infallible>>((
             response.status().as_u16(),
@@ -27,7 +43,16 @@ pub(crate) async fn exchange(
         ))
     });
     let operation = operation.build();
-    Box::pin(operation.invoke(())).await.map_err(|error| unanswered(&error, origin, path))
+    Box::pin(operation.invoke(())).await.map_err(|error| Unanswered {
+        may_have_arrived: !std::iter::successors(error.source(), |it| (*it).source())
+            .any(is_failure_to_connect),
+        error: unanswered(&error, origin, path),
+    })
+}
+
+fn is_failure_to_connect(error: &(dyn std::error::Error + 'static)) -> bool {
+    error.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
+        || error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::ConnectionRefused)
 }
 
 /// An operation that sends `request` once, and still needs a way to read the answer.
@@ -82,4 +107,24 @@ pub(crate) fn unanswered(
 pub(crate) fn split(url: &str) -> Option<(&str, &str)> {
     let host = url.find("://")? + "://".len();
     Some(url.split_at(host + url[host..].find('/')?))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_failure_to_connect_shows_that_a_request_never_arrived() {
+        let aws = SdkConfig::builder().http_client(crate::https::client()).build();
+        let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        for (scheme, arrives) in [("http", true), ("https", false)] {
+            let origin = format!("{scheme}://{}", server.local_addr().unwrap());
+            let hang_up = async { server.accept().await.unwrap().0.read_u8().await.unwrap() };
+            let sent = exchange(&aws, &origin, "/", HttpRequest::empty());
+            assert_eq!(tokio::join!(sent, hang_up).0.unwrap_err().may_have_arrived, arrives);
+        }
+    }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::text::join_sentences;
+use crate::time::FOREVER;
 
 /// A result whose error is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -110,6 +111,7 @@ pub struct Error {
     path: Option<Box<str>>,
     aws_code: Option<String>,
     retry: Retry,
+    least_pause: Duration,
     detail: Option<Box<Value>>,
     source: Option<Source>,
 }
@@ -141,6 +143,7 @@ impl Error {
             path: None,
             aws_code: None,
             retry: Retry::ByCode,
+            least_pause: Duration::ZERO,
             detail: None,
             source: None,
         }
@@ -237,6 +240,16 @@ impl Error {
     #[must_use]
     pub fn terminal(self) -> Self {
         self.retry_for(Duration::ZERO)
+    }
+
+    /// Makes a step pause for at least this long if it tries again, as a `Retry-After` header asks.
+    #[must_use]
+    pub fn retry_after(self, pause: Duration) -> Self {
+        Self { least_pause: pause.min(FOREVER), ..self }
+    }
+
+    pub(crate) fn least_pause(&self) -> Duration {
+        self.least_pause
     }
 
     /// The period that [`retry_for`](Self::retry_for) has set.

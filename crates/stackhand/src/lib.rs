@@ -128,5 +128,5 @@ pub mod host {
     pub use crate::schema::{Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
     pub use crate::text::shorten;
-    pub use crate::traffic::watched_by_steps;
+    pub use crate::traffic::{Unrepeatable, watched_by_steps};
 }

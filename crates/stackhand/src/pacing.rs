@@ -8,7 +8,8 @@ use std::time::Duration;
 use crate::engine::Replay;
 use crate::retry::back_off_between;
 use crate::sdk_error::is_throttling;
-use crate::traffic::Traffic;
+use crate::time::between;
+use crate::traffic::{Resend, Traffic};
 use crate::{Code, Error, secs};
 
 /// In seconds. At the first, a few hundred operations fit in 20 requests a second.
@@ -21,7 +22,20 @@ const LAST_STRETCH: Duration = secs(10);
 
 /// For a try that follows `failures` failed ones, in a step that has `left` to go.
 pub(crate) fn traffic(failures: u32, left: Duration) -> Traffic {
-    Traffic::new(failures % (MOST_POSTPONED + 1) < MOST_POSTPONED && left > LAST_STRETCH)
+    let may_postpone = failures % (MOST_POSTPONED + 1) < MOST_POSTPONED && left > LAST_STRETCH;
+    Traffic::new(if may_postpone { Resend::Postpone } else { Resend::Allow })
+}
+
+/// The pause that `error` asks for, up to `left`. It is journalled, since a wake-up may come early.
+pub(crate) fn asked_pause(replay: &Replay, error: &Error, left: Duration) -> Duration {
+    if error.least_pause().is_zero() {
+        return Duration::ZERO;
+    }
+    // The journal rounds down to a second.
+    let pause = (error.least_pause() + secs(1)).min(left);
+    let due = between(replay.request.started_at(), replay.now() + pause).as_secs();
+    replay.open(|step| step.due = due.try_into().unwrap_or(u32::MAX));
+    pause
 }
 
 /// Whether a try met throttling. The error speaks for clients whose traffic is not seen, unless its

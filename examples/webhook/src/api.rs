@@ -59,7 +59,8 @@ impl Api {
     }
 
     pub(crate) async fn set_url(&self, id: &str, url: &str) -> Result<()> {
-        send_to_hook(self.request("PATCH", &[id]).json(&json!({"url": url}))).await.map(drop)
+        let request = self.request("PATCH", &[id]).idempotent();
+        send_to_hook(request.json(&json!({"url": url}))).await.map(drop)
     }
 
     pub(crate) async fn subscribe(&self, id: &str, event: &str) -> Result<()> {

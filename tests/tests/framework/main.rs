@@ -3,6 +3,7 @@
 
 mod answers;
 mod branches;
+mod calls;
 mod cancellations;
 mod contract;
 mod crashes;

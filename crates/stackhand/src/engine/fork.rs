@@ -97,6 +97,12 @@ async fn drive(
             return replay.join();
         }
         let is_idle = paused.len() == running.len();
+        if let Some((_, by)) = &mut paused.store
+            && *by <= Instant::now()
+            && replay.open(|step| step.has_last_try())
+        {
+            *by = Instant::now() + patience(Store::IfCheap);
+        }
         if let Some((store, _)) = paused.store.take_if(|(_, by)| is_idle || *by <= Instant::now()) {
             replay.pause(Pause::Changed(store)).await;
             for resume in paused.storing.drain(..) {

@@ -110,7 +110,11 @@ pub(crate) struct Open {
     /// has held since.
     #[serde(rename = "u", default, skip_serializing_if = "Option::is_none")]
     pub(crate) unconfirmed: Option<(bool, u32)>,
-    /// In a branch, the second of the operation at which the step goes on. Its siblings may wake first.
+    /// Whether the call under way must not be tried again if it is cut off.
+    #[serde(rename = "l", default, skip_serializing_if = "is_zero")]
+    pub(crate) is_last_try: bool,
+    /// The second of the operation at which the step goes on, in a branch, whose siblings may wake
+    /// first, or after a `Retry-After`.
     #[serde(rename = "d", default, skip_serializing_if = "is_zero")]
     pub(crate) due: u32,
     #[serde(rename = "b", default, skip_serializing_if = "Option::is_none")]
@@ -169,9 +173,16 @@ impl Open {
             failures: 0,
             state: None,
             unconfirmed: None,
+            is_last_try: false,
             due: 0,
             fork: None,
         }
+    }
+
+    /// Whether this, or a step in one of its branches, is a call that would fail if it were cut off.
+    pub(crate) fn has_last_try(&self) -> bool {
+        let tracks = self.fork.iter().flat_map(|fork| fork.running.values());
+        self.is_last_try || tracks.filter_map(|track| track.open.as_ref()).any(Self::has_last_try)
     }
 
     /// Whether this, or a step in one of its branches, is a call that is under way.

@@ -337,8 +337,9 @@ impl Replay {
         }
         match self.stored_step(name, kind) {
             Ok(None) => {
-                let due = self.request.started_at() + secs(self.open(|step| step.due).into());
-                if self.now() < due && !self.path.is_empty() {
+                let second = self.open(|step| step.due);
+                let due = self.request.started_at() + secs(second.into());
+                if second > 0 && self.now() < due {
                     self.pause(Pause::Wait(between(self.now(), due))).await;
                 }
                 None

@@ -1,5 +1,6 @@
 //! The call step: at least once, with retries.
 
+use std::future::poll_fn;
 use std::pin::pin;
 
 use tokio::time::timeout;
@@ -9,7 +10,11 @@ use super::RetryPolicy;
 use crate::engine::{Kind, Replay, Store};
 use crate::retry::FIRST_PAUSE;
 use crate::time::{between, in_words};
+use crate::traffic::{Resend, Traffic};
 use crate::{Code, Error, Result, Stored, pacing};
+
+const NOT_REPEATED: &str = "The step is not tried again, as its POST or PATCH may have taken effect. \
+    If a repeat is safe, send an idempotency-key header or mark the request idempotent().";
 
 /// One try of an [`Op::call`](crate::Op::call).
 ///
@@ -55,11 +60,12 @@ where
         return stored;
     }
     // A checkpoint only reads.
-    if store != Store::Must {
+    let may_write = store != Store::Must;
+    if may_write {
         replay.permit_call().await;
     }
     async {
-        let result = with_retries(replay, name, policy, make).await;
+        let result = with_retries(replay, name, policy, may_write, make).await;
         replay.finish(name, Kind::Call, result, store)
     }
     .instrument(tracing::info_span!("step", step = name))
@@ -70,6 +76,7 @@ async fn with_retries<T, F, Fut>(
     replay: &Replay,
     name: &str,
     policy: RetryPolicy,
+    may_write: bool,
     mut make: F,
 ) -> Result<T>
 where
@@ -87,6 +94,10 @@ where
         Some(patience.min(between(replay.now(), deadline.at)))
     };
 
+    if replay.open(|step| step.is_last_try) {
+        let cut_off = unfinished("was cut off in its last try, at the end of an invocation");
+        return Err(if policy.is_counted() { cut_off } else { cut_off.append(NOT_REPEATED) });
+    }
     // Tries that returned are judged below, where their error is at hand.
     let cut_off = replay.open(|step| step.tries - step.failures.min(step.tries));
     if policy.is_out_of_patience(cut_off, between(since, replay.now())) {
@@ -103,12 +114,27 @@ where
                 deadline.name
             )));
         }
-        let failures = replay.open(|step| {
+        let (tries, failures) = replay.open(|step| {
             step.tries = step.tries.saturating_add(1);
-            step.failures
+            (step.tries, step.failures)
         });
-        let traffic = pacing::traffic(failures, time_to_pace().unwrap_or_default());
-        let tried = timeout(left, traffic.watch(pin!(make(attempt.clone())))).await;
+        let traffic = match time_to_pace() {
+            Some(left) => pacing::traffic(failures, left),
+            None => Traffic::new(Resend::Withhold),
+        };
+        let is_unrepeatable = || may_write && !policy.is_counted() && traffic.is_unrepeatable();
+        let tried = {
+            let work = pin!(make(attempt.clone()));
+            let mut work = pin!(traffic.watch(work));
+            // The journal may be stored, and the invocation may end, whenever the try is waiting.
+            let noted = poll_fn(|context| {
+                let polled = work.as_mut().poll(context);
+                replay
+                    .open(|step| step.is_last_try = policy.is_used_up(tries) || is_unrepeatable());
+                polled
+            });
+            timeout(left, noted).await
+        };
         let is_throttled =
             pacing::is_throttled(&traffic, tried.as_ref().ok().and_then(|it| it.as_ref().err()));
         if is_throttled {
@@ -124,6 +150,9 @@ where
                 )));
             }
         };
+        if is_unrepeatable() {
+            return Err(error.append(NOT_REPEATED));
+        }
         let failures = replay.open(|step| {
             step.failures = step.failures.saturating_add(1);
             step.failures
@@ -132,13 +161,21 @@ where
             Some(left) => pacing::extra_pause(replay, left).max(FIRST_PAUSE),
             None => policy.pause_after(failures),
         };
-        let is_over = policy.gives_up(&error, failures, between(since, replay.now()));
-        if replay.now() + delay >= deadline.at || is_over {
-            if failures == 1 && is_over {
-                return Err(error);
-            }
-            let gave_up = format!("Step \"{name}\" gave up after {failures} tries in {}.", took());
-            return Err(error.append(gave_up));
+        let delay = delay.max(pacing::asked_pause(replay, &error, left));
+        let is_over = policy.is_used_up(tries)
+            || policy.is_out_of_time(&error, failures, between(since, replay.now()));
+        if is_over && tries == 1 {
+            return Err(error);
+        }
+        if is_over || replay.now() + delay >= deadline.at {
+            let noun = if tries == 1 { "try" } else { "tries" };
+            let gave_up = format!("Step \"{name}\" gave up after {tries} {noun} in {}.", took());
+            let is_cut_short = !is_over && (policy.is_counted() || !error.least_pause().is_zero());
+            let error = error.append(gave_up);
+            return Err(match is_cut_short {
+                true => error.append(format!("No further try fits before {}.", deadline.name)),
+                false => error,
+            });
         }
         tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "call failed, retrying");
         replay.report(format!("Retrying \"{name}\" after {error}"), false);

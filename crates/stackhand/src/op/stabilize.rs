@@ -165,6 +165,7 @@ where
         let mut delay = schedule.delay_after(waited);
         let left = between(replay.now(), limit);
         let extra = pacing::extra_pause(replay, left);
+        let asked = polled.as_ref().err().map(|error| pacing::asked_pause(replay, error, left));
         let mut is_handlers = false;
         let polled = polled.or_else(|error| match error.retry_period() {
             Some(period) => Ok(Check::failed(error).confirmed_for(period)),
@@ -213,7 +214,7 @@ where
             return Err(Error::new(Code::NotStabilized, message));
         }
         replay.report(status, is_handlers);
-        replay.wait(delay.min(left).max(SHORTEST_DELAY)).await;
+        replay.wait(delay.max(asked.unwrap_or_default()).min(left).max(SHORTEST_DELAY)).await;
     }
 }
 
