@@ -75,7 +75,7 @@ async fn a_misspelt_property_creates_nothing() {
 async fn an_invalid_update_can_be_rolled_back() {
     let external = json!({"DeploymentController": {"Type": "EXTERNAL"}, "TaskDefinition": "web:2"});
     for (change, says) in [
-        (json!({"DesiredCount": "two"}), ["DesiredCount", "two"]),
+        (json!({"DesiredCount": "two"}), ["DesiredCount", "expected an integer"]),
         (external, ["DeploymentController", "EXTERNAL"]),
     ] {
         let mut scene = Scene::new(Protocol::Custom);
