@@ -17,7 +17,7 @@ async fn every_stored_format_resumes() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/stored");
     let fixtures: Vec<_> =
         std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
-    assert!(fixtures.len() >= 11);
+    assert!(fixtures.len() >= 19);
     for fixture in fixtures {
         // Each is some point in an update of `w` from version 1 to the bad one.
         let stored: Value =
@@ -34,9 +34,13 @@ async fn every_stored_format_resumes() {
 const LOST_STAMP: &str = "1.7f8fc823c2f441ab.4ff825bde09e.dddfa5fa5f.379de88c18...";
 const MADE_UP_ID: &str = "test-Resource-1GZ3K9QX7TPLM";
 
-fn wake_up_2(name: &str) -> Value {
-    let path = format!("{}/fixtures/wake-up-2/{name}.json", env!("CARGO_MANIFEST_DIR"));
+fn fixture(name: &str) -> Value {
+    let path = format!("{}/fixtures/{name}.json", env!("CARGO_MANIFEST_DIR"));
     serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+fn wake_up_2(name: &str) -> Value {
+    fixture(&format!("wake-up-2/{name}"))
 }
 
 /// A stack whose service has `w` in version 1, with this stamp.
@@ -195,4 +199,31 @@ async fn stamps_and_shared_rule_names_are_derived_as_they_always_were() {
     let tick =
         stackhand::host::WakeUp::parse(include_str!("../../fixtures/stored/v2-rule-plain.json"));
     assert_eq!(tick.unwrap().slot().name(), "stackhand-d014628daab6012c53abab851c53d0ed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_in_a_stored_item_removes_the_lost_resource_from_any_phase() {
+    for phase in ["queue", "search", "search-found", "remove"] {
+        let (mut stack, service) = stack(Protocol::Custom);
+        service.put("w", 1);
+        let outcome = stack.resume(&fixture(&format!("item-1/delete-{phase}"))).await;
+        assert_eq!((outcome.succeeded(), outcome.id()), (true, Some(MADE_UP_ID)), "{phase}");
+        assert!(service.widgets().is_empty(), "{phase}");
+    }
+}
+
+/// With other ids or digests, a resource's history would be lost in an upgrade.
+#[tokio::test(start_paused = true)]
+async fn items_and_their_rules_are_derived_as_they_always_were() {
+    let stored = fixture("stored/item-1-plain");
+    let (mut stack, _service) = stack(Protocol::Custom);
+    stack.create(version(1)).await.assert_succeeded();
+    let outcome = stack.update(with(version(BAD), "Notes", "café ")).await;
+    let derived = |state: &Value| {
+        let item: Value = state["rows"][0]["state"]["S"].as_str().unwrap().parse().unwrap();
+        json!([state["item"], state["request"], item["resources"][0]["shape"]])
+    };
+    assert_eq!(derived(&outcome.stored()[0]), derived(&stored));
+    let tick = stackhand::host::WakeUp::parse(&stored.to_string()).unwrap();
+    assert_eq!(tick.slot().name(), "stackhand-7a8bd30a425fef5879de3936e4db78bc");
 }
