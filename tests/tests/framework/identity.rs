@@ -88,7 +88,7 @@ async fn invalid_properties_fail_an_update_but_neither_its_rollback_nor_a_delete
         let outcome = stack.update(json!({"Name": "w", "Version": "two"})).await;
         assert_eq!(
             (outcome.reason(), outcome.id()),
-            (r#"Version: expected an integer, got a string."#, Some("w"))
+            (r#"Version: expected an integer, got "two"."#, Some("w"))
         );
         assert_succeeds!(stack.roll_back().await);
         assert_succeeds!(stack.holding("w", json!({"Nonsense": []})).delete().await);

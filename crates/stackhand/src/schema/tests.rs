@@ -102,8 +102,8 @@ fn coercion_undoes_stringification_at_any_depth() {
 #[test]
 fn an_error_names_the_path_and_the_expectation() {
     for (properties, expected) in [
-        (json!({"Root": {"Weight": "two"}}), r#"Root/Weight: expected an integer, got a string."#),
-        (json!({"Root": {"Weight": "NaN"}}), r#"Root/Weight: expected an integer, got a string."#),
+        (json!({"Root": {"Weight": "two"}}), r#"Root/Weight: expected an integer, got "two"."#),
+        (json!({"Root": {"Weight": "NaN"}}), r#"Root/Weight: expected an integer, got "NaN"."#),
         (json!({"Root": {"Weight": "1.5"}}), "Root/Weight: expected an integer, got a number."),
         (json!({"Root": {"Weight": "-1"}}), "Root/Weight: expected at least 0."),
         (
@@ -120,7 +120,7 @@ fn an_error_names_the_path_and_the_expectation() {
         ),
         (
             json!({"Either": "x"}),
-            r#"Either: fits none of its allowed forms (expected an integer, got a string; or expected true or false, got a string)."#,
+            r#"Either: fits none of its allowed forms (expected an integer, got "x"; or expected true or false, got "x")."#,
         ),
     ] {
         assert_eq!(problem(properties), expected);
@@ -128,8 +128,10 @@ fn an_error_names_the_path_and_the_expectation() {
 }
 
 #[test]
-fn an_error_never_quotes_a_value() {
-    assert_eq!(problem(json!({"Pin": "hunter2"})), "Pin: expected an integer, got a string.");
+fn an_error_never_quotes_what_may_be_a_secret() {
+    for pin in ["hunter2", "secret", "12o4"] {
+        assert_eq!(problem(json!({"Pin": pin})), "Pin: expected an integer, got a string.");
+    }
     let nested = json!({"Root": {"Weight": 1, "Children": [{"Weight": 1, "Token": "hunter2"}]}});
     assert_eq!(problem(nested), "Root/Children/0/Token: expected a match for ^t-.");
 
@@ -256,7 +258,7 @@ fn keys_are_matched_as_java_would() {
     assert_eq!(check(json!({"N-a.b": "1", "b é(": "true"})), Ok(()));
     assert_eq!(
         check(json!({"n1": "x"})).unwrap_err().message(),
-        r#"Map/n1: expected an integer, got a string."#
+        r#"Map/n1: expected an integer, got "x"."#
     );
     assert_eq!(check(json!({"n 1": 1})).unwrap_err().message(), "Map/n 1: unknown property.");
 }

@@ -1,5 +1,5 @@
-//! Validation, with errors that name the property and say what was expected. None quotes a value,
-//! since any may be a secret.
+//! Validation, with errors that name the property and say what was expected. Any value may be a
+//! secret, so none is quoted but a short word in a number's or a boolean's place.
 
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Rule};
@@ -18,6 +18,8 @@ const PROBLEMS_SHOWN: usize = 5;
 /// In larger properties, validation stops at the first error.
 const MOST_VALUES_CHECKED_WHOLE: usize = 2000;
 const LONGEST_QUOTE: usize = 80;
+/// Shorter than any password that IAM accepts.
+const LONGEST_WORD: usize = 5;
 const LEAST_SIMILARITY: f64 = 0.6;
 
 pub(super) fn check(
@@ -169,11 +171,22 @@ fn unmet(error: &ValidationError<'_>) -> String {
     };
     match error.instance().as_ref() {
         Value::Array(items) => format!("expected {expected}, got a list of {}", items.len()),
+        Value::String(text) if is_misplaced_word(text, error.kind()) => {
+            format!("expected {expected}, got {text:?}")
+        }
         value if matches!(error.kind(), Rule::Type { .. }) => {
             format!("expected {expected}, got {}", in_words(type_of(value)))
         }
         _ => format!("expected {expected}"),
     }
+}
+
+/// Whether `text` is such as `yes` or `auto`. With no digit, it is no slip for a numeric secret either.
+fn is_misplaced_word(text: &str, rule: &Rule) -> bool {
+    use jsonschema::JsonType::{Boolean, Integer, Number};
+    matches!(rule, Rule::Type { kind: TypeKind::Single(Boolean | Integer | Number) })
+        && text.len() <= LONGEST_WORD
+        && text.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
 fn in_words(json_type: &str) -> &'static str {
