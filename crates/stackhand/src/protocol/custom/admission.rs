@@ -13,14 +13,15 @@ use super::driver::{Driver, Rule};
 use super::host::WakeUps;
 use super::limits::{
     LAST_RETRY, LATE_AFTER, LONGEST_OUTAGE, RULE_JOURNAL_ROOM, RULE_UPDATE_ROOM, Timing,
+    last_moment,
 };
 use super::machine::{self, Effect, Input};
 use super::refusals::Change;
 use super::search::read_events;
 use super::store::{Backend, RuleState, Store, list, secret_in_rule};
 use super::wire::{
-    Action, CustomEvent, Entry, Item, Operation, Phase, Pointer, Properties, Slot, Via, WakeUp,
-    earlier,
+    Action, CustomEvent, Entry, Item, Kind, Operation, Phase, Pointer, Properties, Slot, Via,
+    WakeUp, earlier,
 };
 use crate::retry::retry_until;
 use crate::text::{ascii_json, grouped};
@@ -95,11 +96,13 @@ impl Admission<'_> {
             self.driver.keep_in(RuleState::new(wake_ups, own));
             return Ok(true);
         }
+        // Where rules are denied there is none to remove.
+        let is_denied = listing.as_ref().is_err_and(|error| !error.is_retryable());
+        let usable = wake_ups.clone().ok().filter(|_| !is_denied && has_table != Ok(false));
+        self.driver.rule = usable.map(|wake_ups| self.pointer(wake_ups));
         let is_closed = self.driver.store.entry().is_some_and(|it| it.operation.is_none());
-        if !is_closed && self.has_ended(&has_table).await {
-            tracing::warn!("CloudFormation has stopped waiting for this request, so it is not run");
-            let wake_ups = listing.and(wake_ups).ok().filter(|_| has_table != Ok(false));
-            self.driver.rule = wake_ups.map(|wake_ups| self.pointer(wake_ups));
+        let is_blind = has_table == Ok(false) && self.operation.plan.action == Action::Delete;
+        if has_table.is_ok() && !is_closed && self.has_ended(is_blind).await == Some(true) {
             if self.driver.store.operation().is_some() {
                 return self.driver.store.apply(Input::Abandon, self.until).await.map(|_| true);
             }
@@ -113,7 +116,6 @@ impl Admission<'_> {
             Err(error) => Err(error),
         };
         let wake_ups = listing.and(wake_ups);
-        self.driver.rule = wake_ups.clone().ok().map(|wake_ups| self.pointer(wake_ups));
         match recorded {
             Err(error) => return self.arrive_unrecorded(error).await,
             Ok(false) => {}
@@ -148,29 +150,32 @@ impl Admission<'_> {
     }
 
     /// Whether the stack's events show an end that the table does not. They are asked if the request is
-    /// late, if the table cannot be read, or if it would delete with no memory at all.
-    async fn has_ended(&self, has_table: &Result<bool>) -> bool {
+    /// late, or if it `is_blind`: the table fails, or it would delete with no memory at all.
+    /// `None` if they cannot be read.
+    async fn has_ended(&self, is_blind: bool) -> Option<bool> {
         let (reply, now) = (&self.event.reply, to_epoch(self.context.invocation.now()));
         let is_delete = self.operation.plan.action == Action::Delete;
         let is_late =
             |date: &u64| date + LATE_AFTER.as_secs() < now && now < self.operation.expires;
-        let lacks_memory = has_table.as_ref().map_or(true, |has_table| !has_table && is_delete);
-        let Some(date) = reply.date().filter(|date| is_late(date) || lacks_memory) else {
-            return false;
+        let Some(date) = reply.date().filter(|date| is_late(date) || is_blind) else {
+            return Some(false);
         };
         let events = self.context.host.stack_events();
-        let (events, _) = read_events(&*events, reply, date, self.context.brief_deadline()).await;
-        events.iter().any(|event| match event.status.as_str() {
+        let (events, is_whole) =
+            read_events(&*events, reply, date, self.context.brief_deadline()).await;
+        let has_ended = events.iter().any(|event| match event.status.as_str() {
             "DELETE_COMPLETE" => is_delete && event.physical_id == reply.id && event.at >= date,
             _ if event.at <= date => false,
             // A Delete that the table has never seen still has its work to do.
-            "DELETE_FAILED" if *has_table == Ok(true) && self.driver.store.entry().is_none() => {
-                false
-            }
+            "DELETE_FAILED" if !is_blind && self.driver.store.entry().is_none() => false,
             "DELETE_FAILED" => is_delete && event.physical_id == reply.id,
             "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
             _ => false,
-        })
+        });
+        if has_ended {
+            tracing::warn!("CloudFormation has stopped waiting for this request, so it is not run");
+        }
+        (has_ended || is_whole).then_some(has_ended)
     }
 
     /// Writes the request to the table. Returns whether it still needs a rule.
@@ -203,13 +208,29 @@ impl Admission<'_> {
 
     /// Goes on without the table, by what was read of it.
     async fn arrive_unrecorded(&mut self, error: Error) -> Result<bool> {
+        let has_ended = self.has_ended(true).await;
+        if has_ended == Some(true) {
+            return self.driver.remove_rule().await.map(|()| false);
+        }
         let (item, actor) = (&self.driver.store.item, &self.driver.store.actor);
         let now = to_epoch(self.context.invocation.now());
-        let may_come_again = now < self.entry.date / 1000 + LAST_RETRY.as_secs();
+        let may_come_again = now < self.entry.date / 1000 + LAST_RETRY.as_secs()
+            && last_moment(self.context.invocation, self.operation.expires).is_none();
         if error.is_retryable() && may_come_again && self.driver.has_rule().await == Some(true) {
             return Err(
                 error.context("An earlier delivery has the request, and the table cannot be read")
             );
+        }
+        // It may be a duplicate, and its name may have been used again.
+        let came_late =
+            self.entry.date / 1000 + LATE_AFTER.as_secs() < self.operation.journal.started_at;
+        if has_ended.is_none() && came_late && self.entry.kind == Kind::Delete {
+            let error = error.context(
+                "The Delete came late, and neither the stack's events nor the table can be read",
+            );
+            let (reply, expires) = (&self.operation.reply, self.operation.expires);
+            self.context.respond(reply, expires, Err(error)).await?;
+            return self.driver.remove_rule().await.map(|()| false);
         }
         // A request that this one supersedes cannot be told to stop.
         let arrive = Input::Arrive { entry: &self.entry, earlier: &Item::default() };

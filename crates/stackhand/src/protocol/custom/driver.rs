@@ -67,7 +67,8 @@ impl<'a> Driver<'a> {
             driver.keep_in(RuleState::new(wake_ups, tick));
             return driver.drive().await;
         };
-        let rule = Rule { wake_ups, slot: tick.slot.clone(), input: tick.input.clone() };
+        let rule =
+            Rule { wake_ups: wake_ups.clone(), slot: tick.slot.clone(), input: tick.input.clone() };
         (driver.rule, driver.is_armed) = (Some(rule), true);
         let read = async {
             let no_table =
@@ -82,8 +83,11 @@ impl<'a> Driver<'a> {
             Ok(()) => driver.drive().await,
             Err(error) => {
                 tracing::error!(%error, "the request cannot be loaded");
-                let has_expired = to_epoch(context.invocation.now()) >= pointer.expires;
-                if has_expired { driver.remove_rule().await } else { Ok(()) }
+                if to_epoch(context.invocation.now()) >= pointer.expires {
+                    return driver.remove_rule().await;
+                }
+                // Lambda may be repeating a tick that died with the rule half removed.
+                retry_until(context.brief_deadline(), || wake_ups.sweep(&tick.slot)).await.map(drop)
             }
         }
     }
@@ -306,9 +310,10 @@ impl<'a> Driver<'a> {
             .store
             .write_parts(vec![String::new(); parts], self.context.deadline_in(TICK_PATIENCE));
         let (wiped, removed) = tokio::join!(wiped, self.remove_rule());
+        let is_denied = self.refusal.as_ref().is_some_and(|it| !it.is_retryable());
         match wiped.and(removed) {
             // Nothing was made, and the answer has given the cause.
-            Err(error) if self.refusal.is_some() && !error.is_retryable() => Ok(()),
+            Err(error) if is_denied && !error.is_retryable() => Ok(()),
             cleaned => cleaned,
         }
     }

@@ -256,7 +256,7 @@ fn begin(item: &Item, entry: &Entry, plan: &mut Plan) -> Phase {
             token: origin.token.clone(),
             id: lost.id.clone(),
             since: origin.date / 1000,
-            is_certain: marked.is_some() || lost.standing == Standing::Unreported,
+            is_certain: lost.standing == Standing::Unreported,
             by_old,
         })
     };
@@ -265,7 +265,8 @@ fn begin(item: &Item, entry: &Entry, plan: &mut Plan) -> Phase {
         |token| item.requests.iter().any(|it| it.token.starts_with(token) && it.foreign.is_none());
     if let Some(token) = marked.filter(|token| suspects.is_empty() && !is_known(*token)) {
         let token = token.to_owned();
-        suspects.push(Suspect { token, id: None, since: 0, is_certain: true, by_old: false });
+        // A marker alone is no proof: under a reused RequestId it also names the earlier create.
+        suspects.push(Suspect { token, id: None, since: 0, is_certain: false, by_old: false });
     }
     let is_unsure = entry.kind == Kind::Update
         && plan.old_fingerprint.is_some()
