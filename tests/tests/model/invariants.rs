@@ -19,8 +19,11 @@ impl State {
         let is_superseded = later.iter().any(|it| it.has_begun && !it.went_unrecorded);
         // Nor is it known to have run. A second delete can only harm what is kept.
         let repeats_delete = verb == "delete" && sent.went_unrecorded;
+        // With neither table nor events, a prompt duplicate looks like the Delete itself.
+        let is_prompt = self.runs[run].began < sent.at + secs(50);
+        let passes_for_first = sent.physical_id == name && is_prompt && self.is_blind(run);
         let violation = if verb == "delete" && self.kept.contains_key(name) {
-            Some("a held or retained resource is removed")
+            (!passes_for_first).then_some("a held or retained resource is removed")
         } else if self.is_blind(run) || repeats_delete {
             None
         } else if is_superseded {
@@ -43,6 +46,9 @@ impl State {
             || later.iter().any(|it| it.went_unrecorded);
         if is_unstoppable && (sent.answer.is_some() || !later.is_empty()) {
             self.strays.insert(name.to_owned());
+        }
+        if self.runs[run].is_cut_off && !self.widgets.contains_key(name) {
+            self.removed_unrecorded.insert(name.to_owned());
         }
         self.note_effect(run);
     }
@@ -97,7 +103,7 @@ impl State {
             || lacked_url
             || last.failed_calls.contains(&Call::Upload);
         let tick_was_due = sent.armed_at.is_some_and(|at| at.max(last.began) + mins(1) < latest);
-        if !was_unable || tick_was_due {
+        if sent.unreachable_at < Some(latest) && (!was_unable || tick_was_due) {
             self.fail(format!("no answer in time: #{request}"));
         }
     }
@@ -119,9 +125,13 @@ impl State {
             let request = self.rule_owners[rule];
             // A rule without a target never ticks, so only Lambda's three tries can remove it.
             let is_silent = self.platform.rules.targets(rule).unwrap().is_empty();
-            // Nor can a role remove it that has just lost the right to give it one.
-            let is_denied =
-                |run: &Run| run.failed_calls.ends_with(&[Call::PutTargets, Call::RemoveTargets]);
+            // Nor can a role remove it that has lost its rights to rules since.
+            let is_denied = |run: &Run| {
+                matches!(
+                    run.failed_calls[..],
+                    [.., Call::PutRule | Call::PutTargets, Call::RemoveTargets]
+                )
+            };
             let is_beyond_reach = self.requests[request].has_exhausted_retries
                 || self.last_run(request, Duration::MAX).is_some_and(is_denied);
             if !(is_silent && is_beyond_reach) {
@@ -129,15 +139,32 @@ impl State {
             }
         }
         for (name, live) in self.widgets.iter().filter(|(name, _)| !self.kept.contains_key(*name)) {
-            // Only the events say whether CloudFormation took an answer.
-            let lacked_events = self.runs.iter().any(|run| {
-                run.request > live.maker && run.failed_calls.contains(&Call::StackEvents)
-            });
+            let maker = &self.requests[live.maker];
             let may_have_answered =
                 self.runs.iter().any(|run| run.request == live.maker && run.has_tried_upload);
-            if !(lacked_events && may_have_answered || self.strays.contains(name)) {
+            // Only the events say whether an answer was taken, and only the table that none was sent.
+            let lacked_proof = self.runs.iter().any(|run| {
+                run.request > live.maker
+                    && run.failed_calls.contains(&Call::StackEvents)
+                    && (may_have_answered || run.is_cut_off)
+            });
+            // Without the table, a reused RequestId gives the marker of the earlier request.
+            let has_false_marker = maker.went_unrecorded && maker.request_id != live.maker;
+            // The table takes it for a namesake whose removal it missed.
+            let has_namesake = self.removed_unrecorded.contains(name);
+            if !(lacked_proof || has_false_marker || has_namesake || self.strays.contains(name)) {
                 violations
                     .push(format!("a lost resource is left: {name}, made by #{}", live.maker));
+            }
+        }
+        for (request, sent) in self.requests.iter().enumerate() {
+            // Whoever closes a request must outlive its answer, and be able to write.
+            let mut runs = self.runs.iter().filter(|run| run.request == request);
+            let was_unable = runs.any(|run| run.is_cut_off)
+                || self.last_run(request, Duration::MAX).is_some_and(|run| run.was_halted);
+            let is_stored = self.platform.table.rows().any(|row| row.state.contains(&sent.url));
+            if is_stored && !was_unable {
+                violations.push(format!("a response URL is left: of #{request}"));
             }
         }
         for (name, believed) in &self.kept {

@@ -216,6 +216,9 @@ impl Process {
         });
         let Some(outage) = outage else { return Ok(()) };
         state.runs[self.run].failed_calls.push(call);
+        if call == Call::Upload {
+            state.requests[self.request].unreachable_at = Some(now);
+        }
         Err(Error::new(
             if outage.is_denial { Code::AccessDenied } else { Code::Throttling },
             "Refused.",

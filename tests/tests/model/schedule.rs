@@ -92,12 +92,17 @@ pub(crate) enum Call {
     ChangeWidget,
 }
 
+/// Mostly few faults, so that requests get far, and at times many, so that they meet.
 pub(crate) fn any() -> impl Strategy<Value = Schedule> {
+    prop_oneof![3 => schedule(1.0).boxed(), 1 => schedule(2.4).boxed()]
+}
+
+fn schedule(odds: f64) -> impl Strategy<Value = Schedule> {
     let deployment =
         prop_oneof![6 => apply(), 2 => Just(Deployment::Remove), 1 => Just(Deployment::Retain)];
     let timeouts = (select(&[900, 120, 30, 10][..]), select(&[600, 3600, 300, 120][..]));
     let (settles_in, skews) = (select(&[0, 2, 2, 8, 30][..]), [-3..=3i64, -3..=3, -3..=3]);
-    let fates = [fate(), fate(), fate(), fate()];
+    let fates: [_; MOST_REQUESTS] = std::array::from_fn(|_| fate(odds).boxed());
     (0..=u8::MAX, timeouts, settles_in, skews, apply(), vec(deployment, 0..=3), fates).prop_map(
         |(
             seed,
@@ -142,7 +147,7 @@ fn time() -> impl Strategy<Value = u64> {
     prop_oneof![4 => 0..4u64, 3 => 4..70u64, 2 => 70..400u64, 1 => 400..20_000u64]
 }
 
-fn fate() -> impl Strategy<Value = Fate> {
+fn fate(odds: f64) -> impl Strategy<Value = Fate> {
     let mishap = prop_oneof![
         Just(Mishap::LostReply),
         (1..SLOWEST_CALL).prop_map(Mishap::Slow),
@@ -151,15 +156,15 @@ fn fate() -> impl Strategy<Value = Fate> {
         (1..200u64).prop_map(Mishap::StallBefore),
         (1..200u64).prop_map(Mishap::StallAfter),
     ];
-    let mishaps = weighted(0.4, vec((0..24usize, mishap), 1..=3));
-    let deliveries = (weighted(0.2, time()), weighted(0.25, vec(time(), 1..=2)));
+    let mishaps = weighted(0.3 * odds, vec((0..24usize, mishap), 1..=3));
+    let deliveries = (weighted(0.15 * odds, time()), weighted(0.2 * odds, vec(time(), 1..=2)));
     (
         weighted(0.3, time()),
         rarely(),
         weighted(0.3, time()),
         deliveries,
         mishaps,
-        weighted(0.15, outage()),
+        weighted(0.15 * odds, outage()),
     )
         .prop_map(
             |(pause, reuses_id, cancel_after, (queued_for, duplicate_after), mishaps, outage)| {
@@ -185,6 +190,7 @@ fn outage() -> impl Strategy<Value = Outage> {
         &[ListTargets, PutRule, PutTargets, RemoveTargets, DeleteRule],
         &[PutItem],
         &[GetItem, PutItem],
+        &[GetItem, PutItem, StackEvents],
         &[ChangeWidget],
         &[Upload],
     ];

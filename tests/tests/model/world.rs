@@ -34,6 +34,8 @@ pub(crate) struct State {
     pub(crate) kept: BTreeMap<String, Widget>,
     /// The widgets that a change has reached after a later request, and that nothing could stop.
     pub(crate) strays: BTreeSet<String>,
+    /// The names that a run deleted while it was cut off from the table.
+    pub(crate) removed_unrecorded: BTreeSet<String>,
     /// The request that made each rule.
     pub(crate) rule_owners: BTreeMap<String, usize>,
     /// The memories of the processes that Lambda can use again.
@@ -50,6 +52,8 @@ pub(crate) struct State {
 pub(crate) struct Sent {
     pub(crate) kind: &'static str,
     pub(crate) request_id: usize,
+    /// Empty for a create.
+    pub(crate) physical_id: String,
     pub(crate) url: String,
     /// Since the run began.
     pub(crate) at: Duration,
@@ -59,6 +63,8 @@ pub(crate) struct Sent {
     pub(crate) calls: usize,
     /// When its rule first had a target.
     pub(crate) armed_at: Option<Duration>,
+    /// When an upload was last refused.
+    pub(crate) unreachable_at: Option<Duration>,
     /// When CloudFormation stopped waiting.
     pub(crate) ended_at: Option<Duration>,
     /// Whether it has changed a widget or answered.
@@ -102,6 +108,7 @@ impl World {
             requests: Vec::new(),
             kept: BTreeMap::new(),
             strays: BTreeSet::new(),
+            removed_unrecorded: BTreeSet::new(),
             rule_owners: BTreeMap::new(),
             idle_processes: Vec::new(),
             runs: Vec::new(),
