@@ -301,8 +301,8 @@ impl Error {
 
     /// Marks a not-found error as being about something other than the resource itself.
     ///
-    /// CloudFormation takes [`Code::NotFound`] from a delete as "already gone", and a `?` on any AWS
-    /// not-found error gives that code. After this call, the delete fails with the reason instead.
+    /// A [delete](crate::Resource::delete) may take [`Code::NotFound`] as "already gone", or go on after
+    /// it. After this call, the delete fails with the reason instead.
     ///
     /// ```
     /// # use stackhand::{Code, Error};

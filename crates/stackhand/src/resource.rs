@@ -104,8 +104,13 @@ pub trait Resource: Send + Sync + 'static {
     /// `last` is whatever properties came with the request. It may hold only the identifier, and is
     /// `None` if they are invalid: see [`Request::raw_properties`].
     ///
-    /// Any `NotFound` counts as success. Pass one about something else through
-    /// [`Error::of_dependency`].
+    /// A `NotFound` that you make counts as success. One from AWS may be about something else, such as a
+    /// bucket's policy. If you return that, and [`read`](Self::read) does not show the resource gone:
+    ///
+    /// - After a `call` or a wait whose result is `()`, the step counts as done and the method goes on.
+    ///   So give each request a call of its own, and check ownership in a [`checkpoint`](Op::checkpoint).
+    /// - After any other step the delete fails, as it does if the last call found nothing while `read`
+    ///   still finds the resource.
     fn delete(&self, op: Op, last: Option<Self::Model>) -> impl Future<Output = Result<()>> + Send;
 
     /// Returns the resources that a create with these `properties` could have made, each with the
@@ -130,7 +135,8 @@ pub trait Resource: Send + Sync + 'static {
         async { Err(Error::new(Code::InvalidRequest, "This resource type cannot be searched.")) }
     }
 
-    /// Returns the live properties, or [`Code::NotFound`]. Only registry types are read.
+    /// Returns the live properties, or [`Code::NotFound`]. A `Custom::` resource is read only to check a
+    /// not-found error in a [`delete`](Self::delete).
     fn read(
         &self,
         request: &Request,

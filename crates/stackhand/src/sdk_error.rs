@@ -62,6 +62,12 @@ pub fn is_throttling(aws_code: &str) -> bool {
     THROTTLING.iter().any(|fragment| aws_code.contains(fragment))
 }
 
+/// Whether `error` is a not-found by AWS's word, and not by the handler's own.
+pub(crate) fn is_aws_not_found(error: &Error) -> bool {
+    let is_named_so = |name| classify(Some(name), 404) == Code::NotFound;
+    error.code() == Code::NotFound && error.aws_code().is_some_and(is_named_so)
+}
+
 fn classify(aws_code: Option<&str>, status: u16) -> Code {
     let name = aws_code.unwrap_or_default();
     let named = BY_NAME.iter().find(|(_, fragments)| fragments.iter().any(|f| name.contains(f)));

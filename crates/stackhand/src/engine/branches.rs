@@ -4,9 +4,13 @@ use serde_json::Value;
 
 use super::Replay;
 use super::journal::{Finished, Fork, Kind, Open, Track};
-use super::room::{BRANCH_FAILURE_ROOM, BRANCH_ROOM};
+use super::room::{BRANCH_FAILURE_ROOM, BRANCH_ROOM, ROLLBACK_ROOM};
+use super::roster::Roster;
 use crate::text::ascii_json;
 use crate::{Error, Result};
+
+/// A roster takes at most this fraction of the room that is left.
+const ROSTER_SHARE: usize = 16;
 
 /// How many branches are running within `step`, at any depth.
 pub(super) fn running(step: &Open) -> usize {
@@ -23,6 +27,20 @@ impl Replay {
     /// Reads or changes the fork that `recall` opened.
     pub(super) fn fork<T: Default>(&self, action: impl FnOnce(&mut Fork) -> T) -> T {
         self.open(|step| action(step.fork.get_or_insert_default()))
+    }
+
+    /// Gives a new fork its roster, and returns each key's position in the fork.
+    pub(super) fn enrol(&self, keys: &[String]) -> Option<Vec<usize>> {
+        let room = self.room_left(ROLLBACK_ROOM) / ROSTER_SHARE;
+        self.fork(|fork| {
+            if fork.begun == 0 {
+                fork.roster = Some(Roster::new(keys, room));
+            }
+            match &fork.roster {
+                Some(roster) => roster.positions(keys, fork),
+                None => Some((0..keys.len()).collect()),
+            }
+        })
     }
 
     fn fork_length(&self) -> usize {

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -12,7 +13,10 @@ use tokio::time::{Instant, sleep_until};
 
 use super::replay::Paused;
 use super::{Change, Deadlines, Factory, Job, Journal, Pause, Replay, Room, Store};
-use crate::{Error, New, Op, Request, Result};
+use crate::{Error, New, Op, Request, Result, secs};
+
+/// What a page gets at least before the invocation ends.
+const PAGE_TIME: Duration = secs(15);
 
 pub(crate) struct Execution {
     replay: Arc<Replay>,
@@ -94,6 +98,14 @@ impl Execution {
             }
             () = sleep_until(until) => Progress::Busy,
         }
+    }
+
+    /// Whether a paging step stands between two pages, with little of the invocation's work time left.
+    /// Suspending it now cuts no page off.
+    pub(crate) fn should_yield(&self, began: Instant, work_ends: Instant) -> bool {
+        let margin = ((work_ends - began) / 4).min(PAGE_TIME);
+        Instant::now() + margin >= work_ends
+            && self.replay.open(|step| step.pages > 0 && step.tries == 0)
     }
 
     /// The reason for ending the operation with `error`, over the handler's head.

@@ -1,5 +1,7 @@
 //! Runs branches at once, and shows the protocol one handler that pauses when they all do.
 
+use std::collections::BTreeMap;
+use std::future::pending;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -9,9 +11,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
 use super::journal::Kind;
+use super::roster::Results;
 use super::{Pause, Replay, Store};
 use crate::time::FOREVER;
-use crate::{Result, secs};
+use crate::{Error, Result, secs};
 
 /// How long a branch with news waits for its siblings' calls to return. Storing holds them up, and may
 /// end the invocation, which would repeat them.
@@ -22,9 +25,14 @@ const fn patience(store: Store) -> Duration {
     }
 }
 
-/// A branch's name, and its steps.
-pub(crate) type Work<'a> =
-    (String, Box<dyn FnOnce(Replay) -> BoxFuture<'a, Result<Value>> + Send + 'a>);
+/// One branch.
+pub(crate) struct Work<'a> {
+    /// Tells it from its siblings in every invocation, and seeds its tokens.
+    pub(crate) key: String,
+    /// Whether the key is a name to show. Otherwise its position is shown.
+    pub(crate) is_named: bool,
+    pub(crate) steps: Box<dyn FnOnce(Replay) -> BoxFuture<'a, Result<Value>> + Send + 'a>,
+}
 
 /// The branches that have paused.
 #[derive(Default)]
@@ -57,7 +65,8 @@ impl Paused {
     }
 }
 
-/// Runs `branches` in order, `limit` at a time, as the step `name`. Their results lack trailing nulls.
+/// Runs `branches` in the order in which they first came, `limit` at a time, as the step `name`.
+/// Returns their results in their present order.
 pub(crate) async fn run(
     replay: &Replay,
     name: &str,
@@ -65,32 +74,54 @@ pub(crate) async fn run(
     limit: usize,
 ) -> Result<Vec<Value>> {
     let _turn = replay.take_turn(name).await;
-    if let Some(stored) = replay.recall(name, Kind::Fork).await {
-        return stored;
+    let keys: Vec<_> = branches.iter().map(|work| work.key.clone()).collect();
+    let results: Results = match replay.recall(name, Kind::Fork).await {
+        Some(stored) => stored?,
+        None => {
+            let Some(positions) = replay.enrol(&keys) else { return changed(replay, name).await };
+            let branches = positions.iter().copied().zip(branches).collect();
+            let results = drive(replay, name, branches, limit.max(1)).await.map(|values| {
+                let value = |position: &usize| values.get(*position).cloned().unwrap_or_default();
+                Results::new(&keys, positions.iter().map(value).collect())
+            });
+            replay.finish(name, Kind::Fork, results, Store::IfCheap)?
+        }
+    };
+    match results.of(&keys) {
+        Some(results) => Ok(results),
+        None => changed(replay, name).await,
     }
-    let results = drive(replay, name, branches, limit.max(1)).await;
-    replay.finish(name, Kind::Fork, results, Store::IfCheap)
 }
 
+async fn changed<T>(replay: &Replay, name: &str) -> T {
+    let error = Error::internal(format!(
+        "The items of step \"{name}\" changed between invocations, so it is not known which are done. \
+         Take them from the properties or from an earlier step, and sort a long list. For a listing that \
+         the work itself changes, use `op.pages`."
+    ));
+    replay.pause(Pause::Abort(error)).await;
+    pending().await
+}
+
+/// Takes the branches, and returns their results, by position.
 async fn drive(
     replay: &Replay,
     name: &str,
-    branches: Vec<Work<'_>>,
+    mut left: BTreeMap<usize, Work<'_>>,
     limit: usize,
 ) -> Result<Vec<Value>> {
     let (sender, mut pauses) = mpsc::unbounded_channel();
     let (mut running, mut paused) = (FuturesUnordered::new(), Paused::default());
-    let begun = replay.fork(|fork| fork.begun);
-    let is_left =
-        |index: usize| index >= begun || replay.fork(|fork| fork.running.contains_key(&index));
-    let left: Vec<_> =
-        branches.into_iter().enumerate().filter(|(index, _)| is_left(*index)).collect();
+    let (begun, has_roster) = replay.fork(|fork| (fork.begun, fork.roster.is_some()));
+    replay.fork(|fork| left.retain(|index, _| fork.is_left(*index)));
     let mut left = left.into_iter().peekable();
     loop {
-        while let Some((index, (label, steps))) = left.next_if(|(index, _)| {
+        while let Some((index, Work { key, is_named, steps })) = left.next_if(|(index, _)| {
             *index < begun || (running.len() < limit && replay.may_branch(name))
         }) {
-            let work = steps(replay.branch(name, index, &label, sender.clone()));
+            let label = if is_named { key.clone() } else { index.to_string() };
+            let key = if has_roster { &key } else { &label };
+            let work = steps(replay.branch(name, index, (&label, key), sender.clone()));
             running.push(async move { (index, label, work.await) });
         }
         if running.is_empty() {

@@ -39,6 +39,7 @@ impl Definition {
             as_model: |properties| to_json(required::<R>(properties)?),
             schema_digest: OnceLock::new(),
             fits_model: |schema, properties| match R::SCHEMA {
+                _ if unit_model::<R>(properties).is_some() => Ok(()),
                 schemaless::SCHEMA => schemaless::deserialize::<R::Model>(properties).map(drop),
                 _ => schema.deserialize::<R::Model>(properties).map(drop),
             },
@@ -252,7 +253,7 @@ impl<R: Resource> Handler for R {
                 )
             }),
             Job::Change(op, Change::Delete { id, last }) => Box::pin(async move {
-                self.delete(op.identify(id), optional(last)).await.map(|()| Value::Null)
+                op.delete(&*self, &id, || optional(last.clone())).await.map(|()| Value::Null)
             }),
             Job::Read { request, id } => {
                 Box::pin(async move { to_json(self.read(&request, &id).await?) })
@@ -277,7 +278,16 @@ fn caught<T>(place: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panicked(place, &*panic)))
 }
 
+/// The model, if it is `()` or the like. Without a schema, any property would pass unread.
+fn unit_model<R: Resource>(properties: &Value) -> Option<R::Model> {
+    let is_checked = R::SCHEMA != schemaless::SCHEMA || *properties == json!({});
+    (size_of::<R::Model>() == 0 && is_checked).then(|| R::Model::deserialize(Value::Null).ok())?
+}
+
 fn required<R: Resource>(properties: &Value) -> Result<R::Model> {
+    if let Some(unit) = unit_model::<R>(properties) {
+        return Ok(unit);
+    }
     if R::SCHEMA == schemaless::SCHEMA {
         return schemaless::deserialize(properties);
     }

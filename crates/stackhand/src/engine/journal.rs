@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::roster::Roster;
 use crate::{Code, Error, Result};
 
 /// An operation keeps format 1 until it forks.
@@ -103,7 +104,10 @@ pub(crate) struct Open {
     pub(crate) tries: u32,
     #[serde(rename = "f", default, skip_serializing_if = "is_zero")]
     pub(crate) failures: u32,
-    /// A wait's state, in a list so that a kept `null` differs from nothing kept.
+    /// The pages that a paging call has done.
+    #[serde(rename = "g", default, skip_serializing_if = "is_zero")]
+    pub(crate) pages: usize,
+    /// A wait's state or a cursor, in a list so that a kept `null` differs from nothing kept.
     #[serde(rename = "p", default, skip_serializing_if = "Option::is_none")]
     pub(crate) state: Option<[Value; 1]>,
     /// A wait's unconfirmed finding: whether it is a success, and the second of the step that it
@@ -124,6 +128,9 @@ pub(crate) struct Open {
 /// The branches of a step, by their position. One that has ended leaves only its result.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fork {
+    /// Absent if an earlier release began the fork, which knew branches by position alone.
+    #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
+    pub(crate) roster: Option<Roster>,
     /// How many have begun, which they do in order.
     #[serde(rename = "n")]
     pub(crate) begun: usize,
@@ -134,6 +141,13 @@ pub(crate) struct Fork {
     pub(crate) results: Vec<Value>,
     #[serde(rename = "e", default, skip_serializing_if = "Option::is_none")]
     pub(crate) failure: Option<Failure>,
+}
+
+impl Fork {
+    /// Whether the branch at `position` has yet to end.
+    pub(super) fn is_left(&self, position: usize) -> bool {
+        position >= self.begun || self.running.contains_key(&position)
+    }
 }
 
 /// The steps of one branch.
@@ -149,7 +163,7 @@ pub(crate) struct Track {
 pub(crate) type Steps<'a> = (&'a mut Vec<Finished>, &'a mut Option<Open>);
 
 fn add_shape(finished: &[Finished], open: Option<&Open>, shape: &mut Vec<usize>) {
-    shape.push(finished.len());
+    shape.extend([finished.len(), open.map_or(0, |step| step.pages)]);
     if let Some(fork) = open.and_then(|step| step.fork.as_ref()) {
         shape.extend([fork.begun, fork.running.len()]);
         fork.running
@@ -171,6 +185,7 @@ impl Open {
             offset,
             tries: 0,
             failures: 0,
+            pages: 0,
             state: None,
             unconfirmed: None,
             is_last_try: false,
@@ -236,7 +251,7 @@ impl Journal {
         self.format = FORMAT;
     }
 
-    /// Numbers that change whenever a step finishes or a branch begins or ends, and not on a poll.
+    /// Numbers that change whenever a step or a page ends or a branch begins or ends, and not on a poll.
     pub(crate) fn shape(&self) -> Vec<usize> {
         let mut shape = Vec::new();
         add_shape(&self.finished, self.open.as_ref(), &mut shape);

@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::journal::{Finished, Journal, Kind, Open};
-use super::room::{Room, STEP_ROOM, to_json};
+use super::room::{Room, STEP_ROOM};
+use super::stored::{decode, encode};
 use super::{Deadline, Deadlines};
 use crate::text::{ascii_json, digest, shorten};
 use crate::time::between;
@@ -77,6 +78,10 @@ struct Cursor {
     passed: HashMap<String, u32>,
     rolling_back: bool,
     changed: Option<Store>,
+    /// Whether the handler could go on without the latest step's result.
+    may_skip: bool,
+    /// The positions of the failed steps that count as done.
+    skipped: Vec<usize>,
 }
 
 impl Cursor {
@@ -132,7 +137,7 @@ impl Replay {
         &self,
         name: &str,
         index: usize,
-        label: &str,
+        (label, key): (&str, &str),
         pauses: mpsc::UnboundedSender<Paused>,
     ) -> Self {
         self.state().journal.allow_forks();
@@ -154,7 +159,7 @@ impl Replay {
             state: self.state.clone(),
             path: [&self.path[..], &[index]].concat(),
             prefix: format!("{}{name}/{label}: ", self.prefix),
-            seed: digest(&[&self.token(name), label]),
+            seed: digest(&[&self.token(name), key]),
             cursor: Mutex::new(cursor),
             is_in_step: AtomicBool::default(),
         }
@@ -335,6 +340,11 @@ impl Replay {
         if let Some(store) = changed {
             self.pause(Pause::Changed(store)).await;
         }
+        self.cursor().may_skip = size_of::<T>() == 0 && decode::<T>(&Value::Null).is_some();
+        let is_skipped = {
+            let cursor = self.cursor();
+            cursor.skipped.contains(&cursor.position)
+        };
         match self.stored_step(name, kind) {
             Ok(None) => {
                 let second = self.open(|step| step.due);
@@ -344,10 +354,12 @@ impl Replay {
                 }
                 None
             }
-            Ok(Some(Finished { failure: Some(failure), .. })) => Some(Err(failure.into())),
-            Ok(Some(step)) => match T::deserialize(step.value) {
-                Ok(value) => Some(Ok(value)),
-                Err(_) => self.mismatch(format!("step \"{name}\" now returns another type")).await,
+            Ok(Some(Finished { failure: Some(failure), .. })) if !is_skipped => {
+                Some(Err(failure.into()))
+            }
+            Ok(Some(step)) => match decode(&step.value) {
+                Some(value) => Some(Ok(value)),
+                None => self.mismatch(format!("step \"{name}\" now returns another type")).await,
             },
             Err(what) => self.mismatch(what).await,
         }
@@ -377,6 +389,36 @@ impl Replay {
         Ok(finished)
     }
 
+    /// Keeps a delete from going on without the step that was last recalled.
+    pub(crate) fn forbid_skip(&self) {
+        self.cursor().may_skip = false;
+    }
+
+    /// If `error` is that of the latest step, and that has no result to give, counts the step as done
+    /// and lets the handler run again. Every invocation comes to the same, so nothing is stored.
+    pub(crate) fn skip_and_rewind(&self, error: &Error) -> bool {
+        let (state, mut cursor) = (self.state(), self.cursor());
+        let Some(latest) = cursor.position.checked_sub(1) else { return false };
+        let failure = state.journal.finished.get(latest).and_then(|step| step.failure.clone());
+        let is_cause = failure.map(Error::from).is_some_and(|it| it.aws_code() == error.aws_code());
+        if !is_cause || !cursor.may_skip || cursor.skipped.contains(&latest) {
+            return false;
+        }
+        let skipped = [&cursor.skipped[..], &[latest]].concat();
+        *cursor = Cursor { skipped, changed: cursor.changed, ..Cursor::default() };
+        true
+    }
+
+    /// The error of the last call, if that was skipped. Where there are only waits, of a skipped wait.
+    pub(crate) fn skipped_last_call(&self) -> Option<Error> {
+        let (state, cursor) = (self.state(), self.cursor());
+        let steps = &state.journal.finished;
+        let last = steps.iter().rposition(|step| step.kind != Kind::Wait);
+        let last =
+            last.or(cursor.skipped.last().copied()).filter(|it| cursor.skipped.contains(it))?;
+        steps.get(last)?.failure.clone().map(Error::from)
+    }
+
     /// Reads or changes the step that `recall` opened.
     pub(crate) fn open<T: Default>(&self, action: impl FnOnce(&mut Open) -> T) -> T {
         self.state()
@@ -395,14 +437,14 @@ impl Replay {
         let Some([stored]) = self.open(|step| step.state.clone()) else {
             return S::default();
         };
-        match S::deserialize(stored) {
-            Ok(state) => state,
-            Err(_) => self.mismatch(format!("step \"{name}\" now keeps another type")).await,
+        match decode(&stored) {
+            Some(state) => state,
+            None => self.mismatch(format!("step \"{name}\" now keeps another type")).await,
         }
     }
 
     pub(crate) fn keep_poll_state(&self, name: &str, state: &impl Stored) -> Result<()> {
-        let state = to_json(name, state)?;
+        let (state, _) = encode(name, state)?;
         self.fit(name, ascii_json(&state).len() + name.len() + STEP_ROOM)?;
         self.open(|step| step.state = Some([state]));
         Ok(())

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Replay;
 use super::journal::{Failure, Finished, Kind};
+use super::stored::encode;
 use crate::text::{ascii_json, grouped, shorten_to_fit};
 use crate::{Code, Error, Result, Stored, secret};
 
@@ -37,7 +38,7 @@ impl Replay {
     }
 
     /// The characters left once `reserve` is kept back, which a rollback may use.
-    fn room_left(&self, reserve: usize) -> usize {
+    pub(super) fn room_left(&self, reserve: usize) -> usize {
         let reserve = if self.is_rolling_back() { 0 } else { reserve };
         self.room.characters.saturating_sub(self.used() + reserve)
     }
@@ -55,16 +56,8 @@ impl Replay {
     }
 
     pub(super) fn store_value<T: Stored>(&self, step: &mut Finished, value: &T) -> Result<T> {
-        // Through text, as in a later invocation, so that both see exactly the same value.
-        let text = ascii_json(&to_json(&step.name, value)?);
-        let lost = |_| {
-            Error::internal(format!(
-                "The result of step \"{}\" does not read back from JSON.",
-                step.name
-            ))
-        };
-        let json: Value = serde_json::from_str(&text).map_err(lost)?;
-        let read_back = T::deserialize(&json).map_err(lost)?;
+        let (json, read_back) = encode(&step.name, value)?;
+        let text = ascii_json(&json);
         if step.kind != Kind::Rollback {
             self.fit(&step.name, ascii_json(step).len() + r#","v":"#.len() + text.len() + 1)?;
         }
@@ -105,10 +98,4 @@ fn fitted(step: &Finished, error: &Error, limit: usize) -> Failure {
         ascii_json(&Finished { failure: Some(failure(message)), ..step.clone() }).len() + 1
     };
     failure(&shorten_to_fit(&secret::mask(error.message()), limit, size))
-}
-
-pub(crate) fn to_json(name: &str, value: &impl Stored) -> Result<Value> {
-    serde_json::to_value(value).map_err(|error| {
-        Error::internal(format!("Step \"{name}\" cannot store its value: {error}."))
-    })
 }

@@ -1,15 +1,18 @@
 //! Steps that run at once: named branches, and a map over a list.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::marker::PhantomData;
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Identified, Op};
-use crate::engine::{Replay, Work, fork, to_json};
+use crate::engine::stored::{decode, encode};
+use crate::engine::{Replay, Work, fork};
+use crate::text::digest;
 use crate::{Error, Result, Stored};
 
 type Steps<'a> = Box<dyn FnOnce(Op) -> BoxFuture<'a, Result<Value>> + Send + 'a>;
@@ -30,13 +33,19 @@ impl<'a, T: Stored> Branch<'a, T> {
     where
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        let label = name.to_owned();
-        let erased: Steps<'a> = Box::new(move |op| {
-            let work = steps(op);
-            Box::pin(async move { to_json(&label, &work.await?) })
-        });
-        Self { erased: Erased(name.to_owned(), erased), result: PhantomData }
+        Self { erased: Erased(name.to_owned(), erase(name, steps)), result: PhantomData }
     }
+}
+
+fn erase<'a, T: Stored, Fut>(name: &str, steps: impl FnOnce(Op) -> Fut + Send + 'a) -> Steps<'a>
+where
+    Fut: Future<Output = Result<T>> + Send + 'a,
+{
+    let name = name.to_owned();
+    Box::new(move |op| {
+        let work = steps(op);
+        Box::pin(async move { encode(&name, &work.await?).map(|(json, _)| json) })
+    })
 }
 
 impl<T> fmt::Debug for Branch<'_, T> {
@@ -85,23 +94,8 @@ tuple!(A 0, B 1, C 2, D 3);
 tuple!(A 0, B 1, C 2, D 3, E 4);
 tuple!(A 0, B 1, C 2, D 3, E 4, F 5);
 
-/// Boxed, since the compiler cannot prove a handler's future `Send` through the branches' lifetimes.
-pub(super) fn start<'a, T: DeserializeOwned + 'a>(
-    replay: &'a Replay,
-    name: &str,
-    branches: Vec<Erased<'a>>,
-    limit: usize,
-) -> BoxFuture<'a, Result<T>> {
-    let name = name.to_owned();
-    Box::pin(async move { run(replay, &name, branches, limit).await })
-}
-
-async fn run<T: DeserializeOwned>(
-    replay: &Replay,
-    name: &str,
-    branches: Vec<Erased<'_>>,
-    limit: usize,
-) -> Result<T> {
+/// The branches of a join, known by their names.
+pub(super) fn named<'a>(name: &str, branches: Vec<Erased<'a>>) -> Result<Vec<Work<'a>>> {
     let mut labels = HashSet::new();
     if let Some(Erased(twice, _)) = branches.iter().find(|branch| !labels.insert(&branch.0)) {
         // They would share their idempotency tokens.
@@ -109,22 +103,54 @@ async fn run<T: DeserializeOwned>(
             "Step \"{name}\" has two branches named \"{twice}\"."
         )));
     }
-    let count = branches.len();
-    let mut results =
-        fork::run(replay, name, branches.into_iter().map(Erased::into_work).collect(), limit)
-            .await?;
-    results.resize(count, Value::Null);
-    serde_json::from_value(results.into()).map_err(|_| {
-        Error::internal(format!("The results of step \"{name}\" do not read back from JSON."))
-    })
+    Ok(branches.into_iter().map(|Erased(label, steps)| work(label, true, steps)).collect())
 }
 
-impl<'a> Erased<'a> {
-    fn into_work(self) -> Work<'a> {
-        let op = |replay: Replay| Op {
-            stage: Identified(replay.id().unwrap_or_default()),
-            replay: replay.into(),
-        };
-        (self.0, Box::new(move |replay| (self.1)(op(replay))))
-    }
+/// The branches of a map, known by their items. Equal items are told apart by counting.
+pub(super) fn for_items<'a, I, T, Fut>(
+    name: &str,
+    items: impl IntoIterator<Item = I>,
+    steps: impl FnOnce(Op, I) -> Fut + Clone + Send + 'a,
+) -> Result<Vec<Work<'a>>>
+where
+    I: Serialize + Send + 'a,
+    T: Stored,
+    Fut: Future<Output = Result<T>> + Send + 'a,
+{
+    let mut counts = HashMap::<String, usize>::new();
+    let branch = |item: I| {
+        let mut json = serde_json::to_value(&item).map_err(|error| {
+            Error::internal(format!(
+                "An item of step \"{name}\" cannot be written as JSON: {error}."
+            ))
+        })?;
+        json.sort_all_objects();
+        let (content, steps) = (digest(&[&json.to_string()]), steps.clone());
+        let count = counts.entry(content.clone()).and_modify(|count| *count += 1).or_default();
+        Ok(work(format!("{content}/{count}"), false, erase(name, move |op| steps(op, item))))
+    };
+    items.into_iter().map(branch).collect()
+}
+
+fn work(key: String, is_named: bool, steps: Steps<'_>) -> Work<'_> {
+    let op = |replay: Replay| Op {
+        stage: Identified(replay.id().unwrap_or_default()),
+        replay: replay.into(),
+    };
+    Work { key, is_named, steps: Box::new(move |replay| steps(op(replay))) }
+}
+
+/// Boxed, since the compiler cannot prove a handler's future `Send` through the branches' lifetimes.
+pub(super) fn start<'a, T: DeserializeOwned + 'a>(
+    replay: &'a Replay,
+    name: &str,
+    branches: Result<Vec<Work<'a>>>,
+    limit: usize,
+) -> BoxFuture<'a, Result<T>> {
+    let name = name.to_owned();
+    Box::pin(async move {
+        decode(&fork::run(replay, &name, branches?, limit).await?.into()).ok_or_else(|| {
+            Error::internal(format!("The results of step \"{name}\" do not read back from JSON."))
+        })
+    })
 }

@@ -41,6 +41,12 @@ impl Attempt {
     pub fn token(&self) -> String {
         self.token.clone()
     }
+
+    /// The same try, with the token of one part of the step.
+    pub(super) fn of_part(mut self, part: &str) -> Self {
+        self.token = crate::text::digest(&[&self.token, part]);
+        self
+    }
 }
 
 pub(super) async fn run<T, F, Fut>(
@@ -72,7 +78,7 @@ where
     .await
 }
 
-async fn with_retries<T, F, Fut>(
+pub(super) async fn with_retries<T, F, Fut>(
     replay: &Replay,
     name: &str,
     policy: RetryPolicy,

@@ -3,6 +3,8 @@
 mod branch;
 mod call;
 mod check;
+mod delete;
+mod pages;
 mod retry_policy;
 mod sleep;
 mod stabilize;
@@ -15,7 +17,6 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::branch::Sealed;
 pub use self::branch::{Branch, Branches};
 pub use self::call::Attempt;
 pub use self::check::Check;
@@ -31,6 +32,10 @@ const LONGEST_SECRET: usize = 1024;
 ///
 /// The AWS SDK's types are not, on purpose. The journal has to stay small, so return only the few
 /// fields that later steps need.
+///
+/// A value that would not come back as it was fails its step: a number that is not finite, or a field
+/// under `skip_serializing` or `skip_deserializing`. Serde hides a `skip` field altogether, and a
+/// `skip_serializing` one under `flatten`, `tag` or `untagged`: those come back as their defaults.
 ///
 /// ```
 /// #[derive(serde::Serialize, serde::Deserialize)]
@@ -234,7 +239,11 @@ impl<Stage> Op<Stage> {
         F: FnMut() -> Fut + Send,
         Fut: Future<Output = Result<T>> + Send,
     {
-        call::run(&self.replay, name, Store::Must, RetryPolicy::default(), move |_| read()).await
+        let policy = RetryPolicy::default();
+        let result = call::run(&self.replay, name, Store::Must, policy, move |_| read()).await;
+        // It may be what shows that the resource is ours to delete.
+        self.replay.forbid_skip();
+        result
     }
 
     /// Polls `check` until it is ready or has failed: every 5 seconds for 30 minutes, unless the
@@ -322,14 +331,18 @@ impl<Stage> Op<Stage> {
     where
         Stage: HasIdentifier,
     {
-        branch::start(&self.replay, name, branches.erase(), usize::MAX)
+        branch::start(&self.replay, name, branch::named(name, branches.erase()), usize::MAX)
     }
 
     /// Runs `steps` for each item, at most `limit` at a time, and returns the results in the items' order.
     ///
-    /// An item that has ended leaves only its result in the journal, and `()` takes no room. Items are
-    /// known by their position, so they must come in the same order in every invocation. After a failure
-    /// no further item begins; otherwise it fails as [`join`](Self::join) does.
+    /// Items are known by their JSON, so they may come in another order in a later invocation, as a
+    /// `HashMap`'s do. That takes ten characters of the journal for each: beyond about 1,600 items, or 40
+    /// without a table, the order must hold. The operation fails if an item is new, or is missing before
+    /// its end, so use [`pages`](Self::pages) for a listing that the work itself changes.
+    ///
+    /// An item that has ended leaves only its result in the journal, and `()` takes no room. After a
+    /// failure no further item begins; otherwise it fails as [`join`](Self::join) does.
     ///
     /// ```
     /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/run_create.rs"));
@@ -354,17 +367,12 @@ impl<Stage> Op<Stage> {
     ) -> BoxFuture<'a, Result<Vec<T>>>
     where
         Stage: HasIdentifier,
-        I: IntoIterator<Item: Send + 'a>,
+        I: IntoIterator<Item: Serialize + Send + 'a>,
         T: Stored + 'a,
         F: FnOnce(Op, I::Item) -> Fut + Clone + Send + 'a,
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        let branch = |(index, item): (usize, I::Item)| {
-            let steps = steps.clone();
-            Branch::new(&index.to_string(), move |op| steps(op, item))
-        };
-        let branches = items.into_iter().enumerate().map(branch).collect::<Vec<_>>().erase();
-        branch::start(&self.replay, name, branches, limit)
+        branch::start(&self.replay, name, branch::for_items(name, items, steps), limit)
     }
 
     /// Stores the verdict so far, so that no crash can turn the operation round again, and unlocks

@@ -139,10 +139,11 @@ impl<'r, 'a> Run<'r, 'a> {
         last: Option<Value>,
         request: Request,
     ) -> Result<(), Interruption> {
-        let last = self.driver.context.definition.if_valid(last);
+        // They may say what to keep.
+        let last = last.ok_or_else(delete_lacks_properties)?;
+        let last = self.driver.context.definition.if_valid(Some(last));
         match self.change(Change::Delete { id, last }, request).await {
             Err(Interruption::Failed(error)) if error.code() == Code::NotFound => {
-                // A `?` on any AWS not-found error ends here, so the log says which it was.
                 tracing::warn!(aws_code = error.aws_code(), "the delete's NotFound counts as done");
                 Ok(())
             }
@@ -336,6 +337,11 @@ impl<'r, 'a> Run<'r, 'a> {
                     match self.step(execution, renew_at.min(stop)).await {
                         Progress::Ended(verdict) => return Ok(verdict?),
                         Progress::Waiting(at) => wake_at = Some(at),
+                        Progress::Changed(_)
+                            if resumes && execution.should_yield(invocation.began, stop) =>
+                        {
+                            wake_at = Some(stop);
+                        }
                         Progress::Changed(_) => {}
                         Progress::Busy => is_busy = true,
                     }
@@ -385,6 +391,14 @@ impl<'r, 'a> Run<'r, 'a> {
             false => self.operation.journal.explain(error).into(),
         }
     }
+}
+
+fn delete_lacks_properties() -> Error {
+    Error::new(
+        Code::InvalidRequest,
+        "The delete was not run, as its properties are too large, nested too deeply or unreadable. \
+         Update the resource to simpler ones, or retain it and delete it by hand.",
+    )
 }
 
 /// An earlier release kept only the journal of an update whose properties did not fit in its rule.

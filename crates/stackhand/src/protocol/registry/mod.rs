@@ -261,6 +261,11 @@ impl Run<'_> {
             match self.invocation.advance(execution, work_ends.min(overdue)).await {
                 Progress::Ended(outcome) => return Stopped::Ended(outcome),
                 Progress::Changed(Store::Must) => return Stopped::Suspended(Duration::ZERO),
+                Progress::Changed(_)
+                    if execution.should_yield(self.invocation.began, work_ends) =>
+                {
+                    return Stopped::Suspended(Duration::ZERO);
+                }
                 Progress::Changed(Store::IfCheap) => {}
                 Progress::Busy if self.invocation.now() >= due.at => {
                     return Stopped::Ended(Err(execution.overdue(&due.name)));
