@@ -94,7 +94,6 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 (self.stack(protocol, &aws), look)
             };
             let (mut stack, look) = start();
-            let untouched = look();
             let expected = lifecycle(&mut stack, look, versions, Run::UpTo(usize::MAX)).await;
             let created = &expected[0].outcome;
             assert!(
@@ -102,8 +101,10 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 "{protocol:?}: the undisturbed create ended as {created}"
             );
             if let [.., before, deleted] = &expected[..] {
+                // Asked last, since a look may take it that the resource has been created.
+                let untouched = || world().1();
                 let does_nothing =
-                    deleted.is_done() && deleted.state == before.state && before.state != untouched;
+                    deleted.is_done() && deleted.state == before.state && before.state != untouched();
                 assert!(
                     !(does_nothing && self.options.delete_removes),
                     "{protocol:?}: the delete left {:?}, as it found it. If that is meant, say `.retaining()`",
