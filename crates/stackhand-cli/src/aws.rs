@@ -1,20 +1,32 @@
 //! The standard AWS configuration, over our own HTTPS client.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+use std::{env, fs};
 
+use aws_config::credential_process::CredentialProcessProvider;
+use aws_config::environment::EnvironmentVariableCredentialsProvider;
+use aws_config::meta::credentials::CredentialsProviderChain;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
+use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{TlsContext, TrustStore};
 use aws_smithy_http_client::{Connector, proxy::ProxyConfig, tls};
 use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector, http_client_fn};
 use clap::builder::NonEmptyStringValueParser;
+use rustls::RootCertStore;
+use rustls::pki_types::{CertificateDer, pem::PemObject};
 use stackhand::plain_text;
+use tokio::time::timeout;
 
 use crate::Refusal;
+use crate::profile::Profile;
 
 /// A connection that falls silent is given up and tried again.
 const ATTEMPT: Duration = Duration::from_secs(30);
@@ -28,6 +40,9 @@ pub(crate) struct Account {
     /// The AWS profile
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub(crate) profile: Option<String>,
+    /// An IAM role to assume first
+    #[arg(long, value_name = "ARN", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) role_arn: Option<String>,
 }
 
 impl Account {
@@ -37,57 +52,138 @@ impl Account {
         names: &[&str],
         work: impl AsyncFnOnce(&SdkConfig) -> Result<T, stackhand_wait::Error>,
     ) -> Result<T, Refusal> {
+        self.enter(names, async |session| {
+            session.check_sign_in().await?;
+            let error = match work(&session.config).await {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            // A session can end during a long wait.
+            session.check_sign_in().await?;
+            // The wrong region, profile or role is the usual reason for an error.
+            let place = [
+                session.config.region().map(ToString::to_string),
+                self.profile.as_ref().map(|name| format!("profile {name}")),
+                self.role_arn.as_ref().map(|arn| format!("role {arn}")),
+            ];
+            Err(format!("{error} ({})", place.into_iter().flatten().collect::<Vec<_>>().join(", ")))
+        })
+    }
+
+    /// Like [`Self::run`], for `work` that can do without credentials.
+    pub(crate) fn inspect<T>(
+        &self,
+        names: &[&str],
+        work: impl AsyncFnOnce(&SdkConfig) -> T,
+    ) -> Result<T, Refusal> {
+        self.enter(names, async |session| Ok(work(&session.config).await))
+    }
+
+    fn enter<T>(
+        &self,
+        names: &[&str],
+        work: impl AsyncFnOnce(&Session) -> Result<T, String>,
+    ) -> Result<T, Refusal> {
         let of_arn = names.iter().find_map(|name| name.strip_prefix("arn:")?.split(':').nth(2));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = runtime.block_on(async {
-            let config = load(self.region.as_deref().or(of_arn), self.profile.as_deref()).await?;
-            // The wrong region or profile is the usual reason for an error.
-            let region = config.region().map(ToString::to_string).unwrap_or_default();
-            let profile =
-                self.profile.as_ref().map(|name| format!(", profile {name}")).unwrap_or_default();
-            let refusal = |error| plain_text(&format!("{error} ({region}{profile})")).into();
-            work(&config).await.map_err(refusal)
-        });
+        let region = self.region.as_deref().or(of_arn);
+        let result = runtime.block_on(async { work(&self.load(region).await?).await });
         // A name look-up that hangs must not hold back the exit.
         runtime.shutdown_background();
-        result
+        result.map_err(|message| plain_text(&message).into())
+    }
+
+    async fn load(&self, region: Option<&str>) -> Result<Session, String> {
+        let name = self.profile.as_deref();
+        let profile = Profile::load(name).await?;
+        let bundle = env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty());
+        let bundle = bundle.as_ref().map(Path::new).or(profile.ca_bundle().map(Path::new));
+        let http = https_client(bundle.map(trusting).transpose()?.unwrap_or_default());
+        let mut loader = aws_config::defaults(BehaviorVersion::latest())
+            .http_client(http.clone())
+            .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT).build());
+        if let Some(region) = region {
+            loader = loader.region(Region::new(region.to_owned()));
+        }
+        if let Some(name) = name {
+            loader = loader.profile_name(name);
+        }
+        let config = loader.load().await;
+        let Some(region) = config.region().cloned() else {
+            let place = name.map(|name| format!(" in profile {name}")).unwrap_or_default();
+            return Err(format!("no AWS region found{place}: pass --region or set AWS_REGION"));
+        };
+
+        // The SDK prefers keys in the environment even to a named profile. The `aws` command does
+        // not, and the wait must look at the account that it deployed to.
+        let caller = match (name, profile.login_process().map(CredentialProcessProvider::new)) {
+            (None, None) => config.credentials_provider().ok_or("no AWS credentials found")?,
+            (None, Some(login)) => {
+                let keys = EnvironmentVariableCredentialsProvider::new();
+                let keys = CredentialsProviderChain::first_try("Environment", keys);
+                SharedCredentialsProvider::new(keys.or_else("Login", login))
+            }
+            (Some(_), Some(login)) => SharedCredentialsProvider::new(login),
+            (Some(name), None) => {
+                let settings = ProviderConfig::without_region().with_region(Some(region));
+                let named = ProfileFileCredentialsProvider::builder().profile_name(name);
+                let named = named.configure(&settings.with_http_client(http));
+                SharedCredentialsProvider::new(named.build())
+            }
+        };
+        let mut config = config.into_builder().credentials_provider(caller.clone()).build();
+        if let Some(arn) = &self.role_arn {
+            let role = AssumeRoleProvider::builder(arn).session_name("stackhand");
+            let role = SharedCredentialsProvider::new(role.configure(&config).build().await);
+            config = config.into_builder().credentials_provider(role).build();
+        }
+        Ok(Session { config, profile, caller })
     }
 }
 
-async fn load(region: Option<&str>, profile: Option<&str>) -> Result<SdkConfig, Refusal> {
-    let http = https_client();
-    let mut loader = aws_config::defaults(BehaviorVersion::latest())
-        .http_client(http.clone())
-        .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT).build());
-    if let Some(region) = region {
-        loader = loader.region(Region::new(region.to_owned()));
+struct Session {
+    config: SdkConfig,
+    profile: Profile,
+    /// The credentials from before `--role-arn`.
+    caller: SharedCredentialsProvider,
+}
+
+impl Session {
+    /// Fails with the remedy if the user must sign in. Other failures are left to the calls.
+    async fn check_sign_in(&self) -> Result<(), String> {
+        if self.profile.is_interactive()
+            && let Ok(Err(error)) = timeout(ATTEMPT, self.caller.provide_credentials()).await
+            && let Some(remedy) = self.profile.remedy(&error)
+        {
+            return Err(remedy);
+        }
+        Ok(())
     }
-    if let Some(profile) = profile {
-        loader = loader.profile_name(profile);
-    }
-    let config = loader.load().await;
-    let Some(region) = config.region().cloned() else {
-        let profile = profile.map(|name| format!(" in profile {name}")).unwrap_or_default();
-        return Err(format!("no AWS region found{profile}: pass --region or set AWS_REGION").into());
+}
+
+/// Trusts the certificates in this file and no others, as the `aws` command does.
+fn trusting(bundle: &Path) -> Result<TlsContext, String> {
+    let read = || -> Result<_, Refusal> {
+        let pem = fs::read(bundle)?;
+        // The SDK panics on a certificate that it cannot parse.
+        let mut roots = RootCertStore::empty();
+        for certificate in CertificateDer::pem_slice_iter(&pem) {
+            roots.add(certificate?)?;
+        }
+        if roots.is_empty() {
+            return Err("it holds no PEM certificate".into());
+        }
+        let store = TrustStore::empty().with_pem_certificate(pem);
+        Ok(TlsContext::builder().with_trust_store(store).build()?)
     };
-    let Some(profile) = profile else {
-        return Ok(config);
-    };
-    // The SDK prefers keys in the environment even to a named profile. The `aws` command does not,
-    // and the wait must look at the account that it deployed to.
-    let settings =
-        ProviderConfig::without_region().with_region(Some(region)).with_http_client(http);
-    let credentials = ProfileFileCredentialsProvider::builder()
-        .configure(&settings)
-        .profile_name(profile)
-        .build();
-    let shared = aws_sdk_cloudformation::config::SharedCredentialsProvider::new(credentials);
-    Ok(config.into_builder().credentials_provider(shared).build())
+    read().map_err(|error| {
+        format!("cannot use {}, from AWS_CA_BUNDLE or ca_bundle: {error}", bundle.display())
+    })
 }
 
 /// Like the SDK's default client, which is not compiled in, it honours `HTTPS_PROXY` and keeps
 /// one connection pool for each set of time-outs.
-fn https_client() -> SharedHttpClient {
+fn https_client(trust: TlsContext) -> SharedHttpClient {
     let pools = Mutex::new(HashMap::new());
     http_client_fn(move |settings, components| {
         let connect = || {
@@ -95,9 +191,8 @@ fn https_client() -> SharedHttpClient {
                 .connector_settings(settings.clone())
                 .proxy_config(ProxyConfig::from_env());
             builder.set_sleep_impl(components.sleep_impl());
-            SharedHttpConnector::new(
-                builder.tls_provider(tls::Provider::Rustls(CryptoMode::Ring)).build(),
-            )
+            let builder = builder.tls_provider(tls::Provider::Rustls(CryptoMode::Ring));
+            SharedHttpConnector::new(builder.tls_context(trust.clone()).build())
         };
         let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
         pools

@@ -6,6 +6,7 @@ mod demo;
 mod diagnosis;
 mod invoke;
 mod json;
+mod profile;
 mod simulate;
 mod terminal;
 mod timeline;
@@ -48,7 +49,15 @@ type Refusal = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
     let mut out = Terminal::stdout();
-    let result = match Command::parse() {
+    let command = Command::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            let text = error.to_string();
+            let summary = text.split("\n\n").next().unwrap_or_default();
+            print_json_error(&mut out, summary.trim_start_matches("error: "));
+        }
+        error.exit()
+    });
+    let result = match command {
         Command::Demo => demo::run(&mut out),
         Command::Simulate(args) => simulate::run(&args, &mut out),
         Command::Why(args) => why::run(&args, &mut out),
@@ -58,11 +67,24 @@ fn main() -> ExitCode {
         Command::Invoke(args) => invoke::run(&args, &mut out),
         Command::Package(args) => Ok(report(project::package(&args), &mut out)),
     };
+    if let Err(error) = &result {
+        print_json_error(&mut out, &error.to_string());
+    }
     let exit = result.and_then(|exit| out.finish().map(|()| exit)).unwrap_or_else(|error| {
         Terminal::stderr().error(&error);
         Exit::BadInput
     });
     ExitCode::from(exit as u8)
+}
+
+/// `why --json` and `wait --json` print one object, whatever happens. The arguments are read raw,
+/// since the error may be that they do not parse.
+fn print_json_error(out: &mut Terminal, message: &str) {
+    let mut args = std::env::args_os().skip(1);
+    let gives_verdict = args.next().is_some_and(|command| command == "why" || command == "wait");
+    if gives_verdict && args.any(|arg| arg == "--json") && out.is_blank() {
+        json::print(out, serde_json::json!({"verdict": "error", "error": message}));
+    }
 }
 
 fn report(result: Result<String, project::Error>, out: &mut Terminal) -> Exit {

@@ -19,18 +19,24 @@ pub(crate) const FAINT: Style = Style::new().dimmed();
 pub(crate) struct Terminal {
     stream: Box<dyn Write>,
     failure: Option<io::Error>,
+    is_blank: bool,
 }
 
 impl Terminal {
     pub(crate) fn stdout() -> Self {
-        Self { stream: Box::new(anstream::stdout()), failure: None }
+        Self { stream: Box::new(anstream::stdout()), failure: None, is_blank: true }
     }
 
     pub(crate) fn stderr() -> Self {
-        Self { stream: Box::new(anstream::stderr()), failure: None }
+        Self { stream: Box::new(anstream::stderr()), failure: None, is_blank: true }
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.is_blank
     }
 
     pub(crate) fn line(&mut self, text: impl Display) {
+        self.is_blank = false;
         if self.failure.is_none() {
             self.failure = writeln!(self.stream, "{text}").err();
         }

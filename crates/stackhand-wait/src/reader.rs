@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
-use aws_sdk_cloudformation::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_cloudformation::error::{ErrorMetadata, ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudformation::types::{Stack, StackStatus};
 use aws_sdk_cloudformation::{Client, Config};
 use stackhand::host;
@@ -159,7 +159,12 @@ fn describe<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkEr
             let chain = || {
                 std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
             };
-            let innermost = chain().last().unwrap_or(error);
+            // STS or SSO may have refused to issue the credentials.
+            let refusal = chain().find_map(|error| error.downcast_ref::<ErrorMetadata>());
+            let innermost = match refusal.and_then(|it| it.code().zip(it.message())) {
+                Some((code, message)) => format!("{code}: {message}"),
+                None => chain().last().unwrap_or(error).to_string(),
+            };
             match chain().find_map(|error| error.downcast_ref()) {
                 Some(CredentialsError::CredentialsNotLoaded(_)) => NO_CREDENTIALS.to_owned(),
                 Some(_) => format!("cannot load AWS credentials: {innermost}"),

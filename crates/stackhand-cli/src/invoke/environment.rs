@@ -14,6 +14,7 @@ use stackhand::plain_text;
 
 use super::Args;
 use crate::Refusal;
+use crate::aws::Account;
 
 /// For a machine with no AWS configuration at all.
 const FALLBACK_REGION: &str = "us-east-1";
@@ -31,8 +32,7 @@ impl Environment {
     pub(super) fn load(args: &Args, saved_region: Option<&str>) -> Result<Self, Refusal> {
         let load = |region: Option<&str>| {
             let arn = region.map(|region| format!("arn:::{region}")).unwrap_or_default();
-            args.account
-                .run(&[&arn], async |config| Ok(Self::of(config, &args.account.profile).await))
+            args.account.inspect(&[&arn], async |config| Self::of(config, &args.account).await)
         };
         let environment = match load(saved_region) {
             Ok(environment) => environment?,
@@ -49,15 +49,11 @@ impl Environment {
         Ok(environment)
     }
 
-    async fn of(config: &SdkConfig, profile: &Option<String>) -> Result<Self, Refusal> {
+    async fn of(config: &SdkConfig, account: &Account) -> Result<Self, Refusal> {
+        let profile = &account.profile;
         let (files, chosen) = (Default::default(), profile.clone().map(Into::into));
         let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &files, chosen).await;
         let profiles = profiles.ok();
-        if let Some(name) = profile
-            && profiles.as_ref().and_then(|profiles| profiles.get_profile(name)).is_none()
-        {
-            return Err(plain_text(&format!("the AWS configuration has no profile {name}")).into());
-        }
 
         let region = config.region().map(ToString::to_string).unwrap_or_default();
         let target = config.endpoint_url().map_or_else(|| "real AWS".to_owned(), without_login);
@@ -78,6 +74,10 @@ impl Environment {
             let is_absent = matches!(error, CredentialsError::CredentialsNotLoaded(_));
             let cause = innermost.filter(|_| !is_absent).map(|cause| format!(": {cause}"));
             let cause = cause.unwrap_or_default();
+            // Without the role's keys, the handler would find the user's own.
+            if let Some(arn) = &account.role_arn {
+                return Err(plain_text(&format!("cannot assume {arn}{cause}")).into());
+            }
             statement
                 .push(format!("No AWS credentials were found, so such calls will fail{cause}."));
         }

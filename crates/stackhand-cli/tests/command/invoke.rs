@@ -156,9 +156,21 @@ fn a_profile_gives_the_keys_and_the_region() {
         command.envs(KEYS).env_remove("AWS_REGION");
         run(command.env("AWS_CONFIG_FILE", "config").env("AWS_ENDPOINT_URL", &url))
     };
-    assert_eq!(with("typo").refusal(), "the AWS configuration has no profile typo");
+    assert_eq!(
+        with("typo").refusal(),
+        "the AWS configuration has no profile typo: choose from dev"
+    );
     shows(&with("dev"), 0, &["(eu-north-1, profile dev)", "[services mocks]", "SUCCESS"]);
     saw_only_own_call(&requests, "PROFILEKEY", "eu-north-1");
+}
+
+#[test]
+fn the_handler_does_not_run_without_the_role_that_was_asked_for() {
+    let (sts, folder) = (crate::wait::serve_error("AccessDenied", "No"), Folder::new("Mode: call"));
+    let role = "arn:aws:iam::123456789012:role/handler";
+    let mut command = folder.command(&format!("{CREATE} --role-arn {role}"));
+    let ran = run(command.envs(KEYS).env("AWS_ENDPOINT_URL", sts));
+    assert!(ran.refusal().starts_with(&format!("cannot assume {role}: ")), "{ran:?}");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 #[cfg(unix)]
+mod credentials;
+#[cfg(unix)]
 mod invoke;
 mod simulate;
 mod wait;

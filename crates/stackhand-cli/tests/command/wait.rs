@@ -12,7 +12,7 @@ use crate::{run, run_unread, stackhand};
 const ID: &str = "arn:aws:cloudformation:eu-west-1:123456789012:stack/shop/1";
 
 /// Gives every request the same answer, and passes on each request's headers.
-fn serve(status: u16, body: String) -> (String, Receiver<String>) {
+pub(crate) fn serve(status: u16, body: String) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let (sender, receiver) = channel();
@@ -25,7 +25,7 @@ fn serve(status: u16, body: String) -> (String, Receiver<String>) {
                 .take_while(|line| !line.is_empty())
                 .collect();
             let length =
-                head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+                head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
             stream.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
             let _ = sender.send(head.join("\n"));
             let head = format!(
@@ -39,7 +39,7 @@ fn serve(status: u16, body: String) -> (String, Receiver<String>) {
 }
 
 /// Serves events given oldest first as logical id, status and reason.
-fn serve_events(events: &[(&str, &str, &str)]) -> (String, Receiver<String>) {
+pub(crate) fn serve_events(events: &[(&str, &str, &str)]) -> (String, Receiver<String>) {
     let member = |(second, (name, status, reason)): (usize, &(&str, &str, &str))| {
         let (physical, kind) = if *name == "shop" {
             (ID, "AWS::CloudFormation::Stack")
@@ -60,7 +60,7 @@ fn serve_events(events: &[(&str, &str, &str)]) -> (String, Receiver<String>) {
     serve(200, format!("<DescribeStackEventsResponse>{result}</DescribeStackEventsResponse>"))
 }
 
-fn serve_error(code: &str, message: &str) -> String {
+pub(crate) fn serve_error(code: &str, message: &str) -> String {
     serve(400, format!("<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>")).0
 }
 
@@ -68,7 +68,7 @@ fn wait(url: &str, stack: &str) -> Command {
     against(url, &["wait", stack, "--for", "create"])
 }
 
-fn against(url: &str, args: &[&str]) -> Command {
+pub(crate) fn against(url: &str, args: &[&str]) -> Command {
     let mut command = stackhand(args);
     command.envs([
         ("AWS_ENDPOINT_URL", url),
@@ -79,7 +79,7 @@ fn against(url: &str, args: &[&str]) -> Command {
     command
 }
 
-const SUCCEEDED: [(&str, &str, &str); 2] =
+pub(crate) const SUCCEEDED: [(&str, &str, &str); 2] =
     [("shop", "CREATE_IN_PROGRESS", ""), ("shop", "CREATE_COMPLETE", "")];
 const FAILED: [(&str, &str, &str); 4] = [
     ("shop", "CREATE_IN_PROGRESS", "User Initiated"),
