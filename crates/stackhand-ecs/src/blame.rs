@@ -8,13 +8,26 @@ const TERMINATED: i32 = 143;
 /// How the agent opens the name of a dependency that was not met.
 const ORDERING: &str = "container ordering dependency";
 
+/// The containers that have a say in how `task` fares. That leaves out the agent that GuardDuty adds,
+/// since the task runs whatever becomes of it.
+///
+/// ```
+/// use aws_sdk_ecs::types::{Container, Task};
+///
+/// let agent = Container::builder().name("aws-guardduty-agent-Ab1Cd").build();
+/// assert_eq!(stackhand_ecs::containers_of(&Task::builder().containers(agent).build()).count(), 0);
+/// ```
+pub fn containers_of(task: &Task) -> impl Iterator<Item = &Container> + Clone {
+    task.containers().iter().filter(|it| !has_prefix(it, "aws-guardduty-agent-"))
+}
+
 /// `definition` says which containers are essential. Without it, exit codes alone decide.
 pub(crate) fn culprit<'a>(
     task: &'a Task,
     definition: Option<&TaskDefinition>,
 ) -> Option<&'a Container> {
     // A container that only waited for another has nothing to answer for.
-    let all = task.containers().iter().filter(|container| !has_waited(container));
+    let all = containers_of(task).filter(|container| !has_waited(container));
     let dependency = all.clone().find(|container| is_named_as_dependency(task, container));
     if dependency.is_some() {
         return dependency;
@@ -34,10 +47,13 @@ pub(crate) fn culprit<'a>(
     }
 }
 
-/// Whether ECS added this container itself, so that it is in no task definition.
+/// Whether it is Service Connect's agent, which ECS adds itself and the task cannot do without.
 pub(crate) fn is_agent(container: &Container) -> bool {
-    let name = container.name().unwrap_or_default();
-    ["ecs-service-connect-", "aws-guardduty-agent-"].iter().any(|prefix| name.starts_with(prefix))
+    has_prefix(container, "ecs-service-connect-")
+}
+
+fn has_prefix(container: &Container, prefix: &str) -> bool {
+    container.name().is_some_and(|name| name.starts_with(prefix))
 }
 
 /// Whether `container` failed before the task had started, and so kept the others from starting.
@@ -48,7 +64,7 @@ pub(crate) fn held_up(task: &Task, container: &Container) -> bool {
         && task.last_status() == Some("STOPPED")
         && task.stop_code() != Some(&TaskStopCode::ServiceSchedulerInitiated)
         && task.started_at().is_none()
-        && task.containers().iter().any(never_ran);
+        && containers_of(task).any(never_ran);
     failed_first || is_named_as_dependency(task, container)
 }
 
@@ -58,7 +74,7 @@ fn has_waited(container: &Container) -> bool {
 
 fn is_named_as_dependency(task: &Task, container: &Container) -> bool {
     let named = format!("{ORDERING} [{}(", container.name().unwrap_or_default());
-    let reasons = task.containers().iter().filter_map(Container::reason);
+    let reasons = containers_of(task).filter_map(Container::reason);
     reasons.chain(task.stopped_reason()).any(|reason| reason.contains(&named))
 }
 
@@ -113,7 +129,7 @@ fn owner_of_named_image(task: &Task) -> Option<&Container> {
         })
     };
     let having = |test: &dyn Fn(&str) -> bool| {
-        task.containers().iter().find(|container| container.image().is_some_and(test))
+        containers_of(task).find(|container| container.image().is_some_and(test))
     };
     having(&|image| names(image) && said.contains(image)).or_else(|| having(&names))
 }

@@ -6,8 +6,8 @@ use aws_sdk_ecs::types::{Container, HealthStatus, Service, Task, TaskDefinition,
 
 use crate::blame::{culprit, held_up, is_agent};
 use crate::cause::{
-    self, AGENT, BLAMELESS, Cause, DEPENDENCY, EXIT, HOUSEKEEPING, TARGET_HEALTH, TASK_CAUSES,
-    UNKNOWN_STOP,
+    self, AGENT, BLAMELESS, Cause, DEPENDENCY, EXIT, FOREIGN_IMAGE, HOUSEKEEPING, IMAGE_DENIED,
+    IMAGE_PULL, TARGET_HEALTH, TASK_CAUSES, UNKNOWN_STOP,
 };
 use crate::events::unhealthy_target;
 use crate::logs::LogStream;
@@ -66,8 +66,9 @@ impl Diagnosis {
             }
             classified => classified,
         };
-        let problem = Problem::of(cause).quoting(&quote).in_task(task);
-        let diagnosis = Self { cause, problem };
+        let words = format!("{} {}", outer.unwrap_or_default(), inner.unwrap_or_default());
+        let (cause, problem) = with_owner(cause, &words, container, task);
+        let diagnosis = Self { cause, problem: problem.quoting(&quote).in_task(task) };
         Some(diagnosis.blaming(container.and_then(Container::name), exit_code, task, definition))
     }
 
@@ -146,6 +147,36 @@ impl fmt::Display for Diagnosis {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.problem, formatter)
     }
+}
+
+/// The problem of `cause`, unless that is a refused pull from another account's repository. ECS words
+/// that like any other, so only the account in the image's name tells.
+pub(crate) fn with_owner(
+    cause: &'static Cause,
+    words: &str,
+    container: Option<&Container>,
+    task: &Task,
+) -> (&'static Cause, Problem) {
+    // A login is the task's own account's business, whoever has the image.
+    let may_be_closed = [IMAGE_DENIED, IMAGE_PULL].contains(&cause.label)
+        && !cause::mentions(&cause::wording(words), &["getauthorizationtoken", "basic auth"]);
+    let owner = ecr_account(words).or_else(|| ecr_account(container?.image()?));
+    let ours = task.task_arn().and_then(|arn| arn.split(':').nth(4));
+    match owner.zip(ours).filter(|(owner, ours)| may_be_closed && owner != ours) {
+        Some((owner, _)) => {
+            (&FOREIGN_IMAGE, Problem::of(&FOREIGN_IMAGE).fact(format!("image of account {owner}")))
+        }
+        None => (cause, Problem::of(cause)),
+    }
+}
+
+/// The account in the first ECR host name or repository ARN.
+fn ecr_account(text: &str) -> Option<&str> {
+    let before =
+        [".dkr.ecr", ".dkr-ecr", ":repository/"].map(|mark| Some(text.split_once(mark)?.0));
+    let mut numbers =
+        before.into_iter().filter_map(|it| it?.rsplit(|c: char| !c.is_ascii_digit()).next());
+    numbers.find(|digits| digits.len() == 12)
 }
 
 fn is_blameless(task: &Task) -> bool {
@@ -302,6 +333,39 @@ mod tests {
         assert!(
             text.contains("container ecs-service-connect-Ab1Cd") && !text.contains("StartPeriod")
         );
+    }
+
+    #[test]
+    fn a_closed_repository_of_another_account_is_told_from_our_own_in_any_wording() {
+        let host = "ACCOUNT.dkr.ecr.us-east-1.amazonaws.com";
+        let explain = |words: &str, account: &str| {
+            let web = container("web").image(format!("{host}/web:1").replace("ACCOUNT", account));
+            let words = format!("CannotPullContainerError: {}", words.replace("ACCOUNT", account));
+            let task = stopped("TaskFailedToStart", "Task failed to start")
+                .task_arn("arn:aws:ecs:r:111111111111:task/main/0a1b");
+            said(&task.containers(web.reason(words).build()).build())
+        };
+        for words in [
+            &format!(
+                "pulling from host {host} failed with status code [manifests 1]: 403 Forbidden"
+            ),
+            &format!("pull access denied for {host}/web, repository does not exist or may require"),
+            &format!("failed to resolve ref {host}/web:1: unexpected status from HEAD request to"),
+            "denied: not authorized to perform: ecr:BatchGetImage on resource: arn:aws:ecr:r:ACCOUNT:repository/web",
+            "unexpected status code [manifests 1]: 403 Forbidden",
+        ] {
+            let text = explain(words, "222222222222");
+            assert!(
+                text.contains("account 222222222222. ") && text.contains("repository's policy"),
+                "{text}"
+            );
+            assert!(!explain(words, "111111111111").contains("account"), "{words}");
+        }
+        for words in
+            ["not authorized to perform: ecr:GetAuthorizationToken", "dial tcp: i/o timeout"]
+        {
+            assert!(!explain(words, "222222222222").contains("account"), "{words}");
+        }
     }
 
     #[test]

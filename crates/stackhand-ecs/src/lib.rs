@@ -47,6 +47,7 @@ mod status;
 mod time;
 mod watch;
 
+pub use blame::containers_of;
 pub use diagnosis::Diagnosis;
 // For `stackhand-wait`. It may change in any release.
 #[doc(hidden)]

@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 use stackhand::host::shorten;
 use stackhand::{Error, Result, plain_text, secs};
 
+use crate::cause::classify_log;
+use crate::problem::advice;
+
 /// A page can be empty although earlier ones are not.
 const MOST_PAGES: usize = 8;
 /// The most events that GetLogEvents gives at once.
@@ -110,8 +113,9 @@ impl LogStream {
     }
 }
 
-/// Appends the newest of `lines` that fit.
+/// Appends what `lines` call for, and the newest of them that fit.
 fn with_lines(error: Error, lines: &[String]) -> Error {
+    let error = classify_log(lines).map(advice).into_iter().fold(error, Error::append);
     let size = |text: &str| text.len() + text.matches(['"', '\\']).count();
     let mut room = LONGEST_REASON.saturating_sub(size(error.message()) + OPENING.len() + 3);
     let fits = |line: &&String| {

@@ -4,7 +4,9 @@ use aws_sdk_ecs::types::{
     Container, ContainerCondition, ContainerDependency, HealthStatus, Task, TaskDefinition,
 };
 
+use crate::blame::containers_of;
 use crate::cause::{self, DEPENDENCY, READ_LOGS, TASK_CAUSES};
+use crate::diagnosis::with_owner;
 use crate::logs::LogStream;
 use crate::policy::Policy;
 use crate::problem::Problem;
@@ -36,15 +38,14 @@ impl StuckTask {
         let dependencies = defined.iter().flat_map(|container| container.depends_on());
         let unmet = dependencies.filter_map(|dependency| {
             let named = |it: &&Container| it.name() == Some(dependency.container_name());
-            task.containers().iter().find(named).filter(|it| is_awaited(dependency, it))
+            containers_of(task).find(named).filter(|it| is_awaited(dependency, it))
         });
         // One that has not started may itself be waiting for another.
         let awaited = unmet.min_by_key(|it| it.exit_code().is_none());
-        let containers = || task.containers().iter();
-        let failed = containers().find(|it| it.exit_code().is_some_and(|code| code != 0));
+        let failed = containers_of(task).find(|it| it.exit_code().is_some_and(|code| code != 0));
         let unhealthy =
-            containers().find(|it| it.health_status() == Some(&HealthStatus::Unhealthy));
-        let explained = containers().find_map(|it| Some((it, it.reason()?)));
+            containers_of(task).find(|it| it.health_status() == Some(&HealthStatus::Unhealthy));
+        let explained = containers_of(task).find_map(|it| Some((it, it.reason()?)));
 
         let (label, problem, container) = match (awaited.or(failed).or(unhealthy), explained) {
             (Some(container), _) if container.exit_code().is_some() => {
@@ -56,7 +57,8 @@ impl StuckTask {
             }
             (None, Some((container, words))) => {
                 let cause = cause::classify(TASK_CAUSES, words).unwrap_or(&cause::NOT_STARTING);
-                (cause.label, Problem::of(cause).quoting_telling(words), Some(container))
+                let (_, problem) = with_owner(cause, words, Some(container), task);
+                (cause.label, problem.quoting_telling(words), Some(container))
             }
             (None, None) if task.last_status() == Some("PROVISIONING") => {
                 (cause::PROVISIONING.label, Problem::of(&cause::PROVISIONING), None)

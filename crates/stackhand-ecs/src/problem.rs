@@ -5,7 +5,7 @@ use std::fmt;
 use aws_sdk_ecs::types::Task;
 use stackhand::{Code, Error, plain_text};
 
-use crate::cause::{Cause, Effect, READ_LOGS};
+use crate::cause::{self, Cause, Effect, READ_LOGS};
 use crate::logs::LogStream;
 use crate::quote::{brief, fit, fit_telling, innermost};
 
@@ -33,6 +33,8 @@ pub struct Problem {
     facts: Vec<String>,
     log_stream: Option<LogStream>,
     next_step: &'static str,
+    /// What the container's log points to.
+    log_cause: Option<&'static Cause>,
     is_fatal: bool,
     is_outside_change: bool,
 }
@@ -75,14 +77,21 @@ impl Problem {
 
     /// What to do about it.
     pub fn next_step(&self) -> String {
-        match self.log_stream.as_ref().filter(|_| self.next_step == READ_LOGS) {
+        let step = match self.log_stream.as_ref().filter(|_| self.next_step == READ_LOGS) {
             Some(stream) => {
                 let [group, name] =
                     [stream.group(), stream.name()].map(|it| fit(&plain_text(it), LOG_NAME_BYTES));
                 format!("{}: group {group}, stream {name}.", READ_LOGS.trim_end_matches('.'))
             }
             None => self.next_step.to_owned(),
-        }
+        };
+        self.log_cause.map(|cause| format!("{} ", advice(cause))).unwrap_or_default() + &step
+    }
+
+    /// Opens the next step with what these lines from the [log](Self::log_stream) call for, if anything.
+    #[must_use]
+    pub fn with_log(self, lines: &[String]) -> Self {
+        Self { log_cause: cause::classify_log(lines), ..self }
     }
 
     /// Whether the deployment is too old for ECS to remember why its tasks stopped.
@@ -113,6 +122,7 @@ impl Problem {
             facts: Vec::new(),
             log_stream: None,
             next_step,
+            log_cause: None,
             is_fatal: false,
             is_outside_change: false,
         }
@@ -173,6 +183,11 @@ impl Problem {
     pub(crate) fn error(&self) -> Error {
         Error::new(Code::NotStabilized, self.to_string())
     }
+}
+
+/// A cause that a log shows, with its next step.
+pub(crate) fn advice(cause: &Cause) -> String {
+    format!("{}. {}", cause.headline, cause.next_step)
 }
 
 impl fmt::Display for Problem {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stackhand::{Code, Error, mins};
 
-use crate::cause::{mentions, wording};
+use crate::cause::{RAISE_QUOTA, mentions, wording};
 
 /// IAM and a sibling resource's work take a minute or two to show.
 const CLEARS_WITHIN: Duration = mins(3);
@@ -30,6 +30,11 @@ static REFUSALS: &[Refusal] = &[
         &["does not have an associated load balancer"],
         "Attach the target group to a listener, and give the service a DependsOn for that listener or its rule.",
     ),
+    stands(
+        &["cannot specify an iam role", "roles are only valid for", "role was passed, but no load"],
+        "Remove Role, so that ECS uses its service-linked role.",
+    ),
+    clears(&["request limit exceeded"], "EC2 is throttling ECS's own calls, so try again later."),
     clears(
         &["service linked role", "service-linked role"],
         "Run `aws iam create-service-linked-role --aws-service-name ecs.amazonaws.com`.",
@@ -132,6 +137,7 @@ static REFUSALS: &[Refusal] = &[
         &["only valid for services configured to use load balancers"],
         "Remove HealthCheckGracePeriodSeconds.",
     ),
+    stands(&["reached the limit", "blockedexception", "account is currently blocked"], RAISE_QUOTA),
     stands(
         &["maximum number of", "limitexceeded"],
         "Remove some first, or ask for more in Service Quotas.",
@@ -182,6 +188,11 @@ mod tests {
     const SAMPLES: &str = "
 clears | listener | The target group with targetGroupArn arn:aws:elasticloadbalancing:r:1:targetgroup/web/1 does not have an associated load balancer.
 clears | create-service-linked-role | Unable to assume the service linked role. Please verify that the ECS service linked role exists.
+stands | Remove Role | You cannot specify an IAM role for services that require a service linked role.
+stands | Remove Role | IAM roles are only valid for services configured to use load balancers.
+stands | Remove Role | A role was passed, but no load balancers were present.
+clears | try again later | Error retrieving security group information for [sg-1]: Request limit exceeded. (ErrorCode: RequestLimitExceeded)
+stands | AWS Support | BlockedException: Your account is currently blocked.
 stands | PassableRoles | User: arn:aws:sts::1:assumed-role/handler/h is not authorized to perform: iam:PassRole on resource: arn:aws:iam::1:role/task
 clears | trusts ECS | Unable to assume role and validate the specified targetGroupArn. Please verify that the ECS service role being passed has the proper permissions.
 clears | trusts ECS | ECS was unable to assume the configured ECS Infrastructure Role 'arn:aws:iam::1:role/infrastructure'.

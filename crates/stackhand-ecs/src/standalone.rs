@@ -2,9 +2,11 @@
 
 use std::time::SystemTime;
 
-use aws_sdk_ecs::types::{Container, ContainerCondition, Task, TaskDefinition, TaskStopCode};
+use aws_sdk_ecs::types::{
+    Container, ContainerCondition, HealthStatus, Task, TaskDefinition, TaskStopCode,
+};
 
-use crate::blame::{is_agent, is_essential, is_victim, telling_reason};
+use crate::blame::{containers_of, is_agent, is_essential, is_victim, telling_reason};
 use crate::cause::{self, EXIT, READ_LOGS, TASK_CAUSES};
 use crate::diagnosis::Diagnosis;
 use crate::logs::LogStream;
@@ -19,6 +21,18 @@ const PLACEMENT_CODES: [(&str, &str); 5] = [
     ("AGENT", "agent connected"),
     ("EMPTY CAPACITY PROVIDER", "no container instances were found in your capacity provider"),
     ("NO ACTIVE INSTANCES", "no container instances were found"),
+];
+
+/// Failures that come before a container is made.
+const BEFORE_CONTAINERS: &[&str] = &["cannotpull", "resourceinitializationerror"];
+/// Failures after which a container may have run although ECS never saw it do so.
+const OF_CONTAINERS: &[&str] = &[
+    "cannotstart",
+    "cannotinspect",
+    "cannotstop",
+    "dockertimeout",
+    "containerruntime",
+    "dependency",
 ];
 
 /// For a task that RunTask starts.
@@ -51,10 +65,7 @@ impl Problem {
         if !has_ended_by_itself(task) {
             return Some(diagnosis.problem());
         }
-        let essential = || {
-            let containers = task.containers().iter();
-            containers.filter(|it| is_essential(it, Some(definition)))
-        };
+        let essential = || containers_of(task).filter(|it| is_essential(it, Some(definition)));
         let work_is_done = essential().any(|it| has_ended_well(it) && !is_sidecar(it, definition))
             || (essential().all(has_ended_well) && essential().next().is_some());
         let is_excused = |it: &Container| {
@@ -70,6 +81,25 @@ impl Problem {
         Some(Diagnosis::of(&suspects, Some(definition)).unwrap_or(diagnosis).problem())
     }
 
+    /// Why a stopped task never started, if another launch is both safe and of use: ECS shows that none
+    /// of its containers ran, and the cause may pass. Exit codes can come a few seconds after the stop.
+    ///
+    /// ```
+    /// use aws_sdk_ecs::types::{Container, Task};
+    /// use stackhand_ecs::Problem;
+    ///
+    /// let task = |exit_code| {
+    ///     let task = Task::builder().last_status("STOPPED").stop_code("TaskFailedToStart".into());
+    ///     task.containers(Container::builder().set_exit_code(exit_code).build()).build()
+    /// };
+    /// assert!(Problem::of_false_start(&task(None)).is_some());
+    /// assert!(Problem::of_false_start(&task(Some(1))).is_none());
+    /// ```
+    pub fn of_false_start(task: &Task) -> Option<Self> {
+        let problem = Self::of_finished_task(task, &TaskDefinition::builder().build())?;
+        (has_never_run(task) && !problem.is_fatal()).then_some(problem)
+    }
+
     /// What a task that has not stopped is doing at `now`: what keeps it from starting, or else which
     /// container is still at work.
     pub fn of_unfinished_task(
@@ -80,7 +110,7 @@ impl Problem {
         if is_stuck(task, millis(now), true) {
             return StuckTask::of(task, definition, millis(now)).problem;
         }
-        let at_work = task.containers().iter().filter(|it| it.exit_code().is_none());
+        let at_work = containers_of(task).filter(|it| it.exit_code().is_none());
         let rank = |it: &&Container| {
             let is_sidecar = definition.is_some_and(|definition| is_sidecar(it, definition));
             (!has_own_command(it, task), !is_essential(it, definition), is_sidecar)
@@ -102,6 +132,28 @@ impl Problem {
         let event = format!("unable to place a task. {reason} {}", code.map_or("", |row| row.1));
         Self::of(cause::classify_event(&event).unwrap_or(&cause::UNKNOWN_EVENT)).quoting(reason)
     }
+}
+
+/// A missing `startedAt` proves nothing alone: a task that crashed may lack it too.
+fn has_never_run(task: &Task) -> bool {
+    let reasons = containers_of(task).filter_map(Container::reason).chain(task.stopped_reason());
+    let words = cause::wording(&reasons.collect::<Vec<_>>().join(" "));
+    let is_untouched = |it: &Container| {
+        it.exit_code().is_none()
+            && it.last_status() != Some("RUNNING")
+            && it.health_status().is_none_or(|health| *health == HealthStatus::UnknownValue)
+            // Fargate gives a container this id before it pulls the image.
+            && (it.runtime_id().is_none() || cause::mentions(&words, BEFORE_CONTAINERS))
+    };
+    // A lost host reports nothing, and a person's stop is meant.
+    matches!(
+        task.stop_code(),
+        Some(TaskStopCode::TaskFailedToStart | TaskStopCode::SpotInterruption)
+    ) && task.last_status() == Some("STOPPED")
+        && task.started_at().is_none()
+        && containers_of(task).next().is_some()
+        && containers_of(task).all(is_untouched)
+        && !cause::mentions(&words, OF_CONTAINERS)
 }
 
 fn has_ended_by_itself(task: &Task) -> bool {
@@ -139,13 +191,13 @@ fn has_own_command(container: &Container, task: &Task) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use aws_sdk_ecs::types::builders::TaskBuilder;
+    use aws_sdk_ecs::types::builders::{ContainerBuilder, TaskBuilder};
     use aws_sdk_ecs::types::{
         ContainerDefinition, ContainerOverride, FirelensConfiguration, TaskOverride,
     };
 
     use super::*;
-    use crate::literal::{container, definition, stopped};
+    use crate::literal::{clock, container, date, definition, stopped};
 
     const EXITED: (&str, &str) = ("EssentialContainerExited", "Essential container in task exited");
     const OOM: &str = "OutOfMemoryError: Container killed due to memory usage";
@@ -220,6 +272,77 @@ mod tests {
         assert!(blamed(bare().containers(container("web").build()), &definition()).is_some());
     }
 
+    fn guardduty() -> [Container; 4] {
+        let agent = || container("aws-guardduty-agent-Ab1Cd");
+        let unpulled = agent().reason("CannotPullContainerError: agent:v1: 403 Forbidden");
+        [
+            unpulled,
+            agent().exit_code(1),
+            agent().exit_code(0),
+            agent().health_status("UNHEALTHY".into()),
+        ]
+        .map(|it| it.build())
+    }
+
+    #[test]
+    fn guarddutys_agent_changes_no_verdict_and_no_word() {
+        let unstarted = |code, reason| stopped(code, reason).containers(container("web").build());
+        let tasks = [
+            ended(EXITED, 137, 0),
+            ended(EXITED, 137, 1),
+            ended(EXITED, 137, 137),
+            unstarted("TaskFailedToStart", "Timeout waiting for network interface provisioning"),
+            unstarted("ServiceSchedulerInitiated", "Task failed container health checks"),
+            unstarted("", "").last_status("PENDING"),
+            unstarted("", "").last_status("RUNNING"),
+        ];
+        let said = |task: Task| {
+            let unfinished = Problem::of_unfinished_task(&task, None, clock(0));
+            let in_service = Diagnosis::of(&task, None).map(|it| it.problem());
+            let finished = Problem::of_finished_task(&task, &definition());
+            [Some(unfinished), in_service, finished, Problem::of_false_start(&task)]
+                .map(|problem| problem.map(|it| it.to_string()))
+        };
+        for (task, agent) in tasks.iter().flat_map(|it| guardduty().map(|agent| (it, agent))) {
+            let mut watched = task.clone().build();
+            watched.containers.get_or_insert_default().insert(0, agent);
+            assert_eq!(said(watched), said(task.clone().build()));
+        }
+    }
+
+    #[test]
+    fn a_false_start_needs_proof_that_nothing_ran_and_a_cause_that_may_pass() {
+        let is_false_start = |task: TaskBuilder| Problem::of_false_start(&task.build()).is_some();
+        let web = || container("web");
+        let failed = |reason, web: ContainerBuilder| {
+            stopped("TaskFailedToStart", reason).containers(web.build())
+        };
+        let no_interface = "Timeout waiting for network interface provisioning to complete.";
+        let slow_pull = "CannotPullContainerError: dial tcp: i/o timeout";
+        assert!(is_false_start(failed(no_interface, web())));
+        assert!(is_false_start(failed(slow_pull, web().runtime_id("0a1b-1"))));
+        assert!(is_false_start(failed("", web()).stop_code("SpotInterruption".into())));
+        for (index, doubtful) in [
+            failed(no_interface, web()).started_at(date(0)),
+            failed(no_interface, web()).last_status("DEPROVISIONING"),
+            failed(no_interface, web()).set_containers(None),
+            failed(no_interface, web().runtime_id("0a1b-1")),
+            failed(no_interface, web().last_status("RUNNING")),
+            failed(no_interface, web().health_status("HEALTHY".into())),
+            failed(slow_pull, web()).containers(container("migrate").exit_code(0).build()),
+            failed("DockerTimeoutError: Could not transition to started", web()),
+            failed("CannotPullContainerError: web:v9: not found", web()),
+            failed(EXITED.1, web()).stop_code(EXITED.0.into()),
+            failed("", web()).stop_code("UserInitiated".into()),
+            failed("", web()).stop_code("TerminationNotice".into()),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert!(!is_false_start(doubtful), "{index}");
+        }
+    }
+
     #[test]
     fn each_lack_of_room_has_its_cause() {
         for (reason, headline) in [
@@ -231,6 +354,7 @@ mod tests {
             ("EMPTY CAPACITY PROVIDER", "provider has no container instances"),
             ("No Container Instances were found in your cluster.", "cluster has no container"),
             ("Capacity is unavailable at this time.", "Fargate capacity"),
+            ("Tasks provisioning capacity limit exceeded.", "Too many tasks"),
             ("SOMETHING NEW", "cannot place"),
         ] {
             let problem = Problem::of_placement(reason);

@@ -2,7 +2,10 @@
 //!
 //! A failed create is not rolled back here: CloudFormation deletes it, or keeps it if told to.
 
+use std::time::Duration;
+
 use aws_sdk_ecs::Client;
+use aws_sdk_ecs::config::retry::RetryConfig;
 use aws_sdk_ecs::config::timeout::TimeoutConfig;
 use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
@@ -12,6 +15,11 @@ use stackhand_ecs::{Rollout, ServiceRef, explain_refusal};
 use crate::model::Service;
 use crate::policy::Waits;
 use crate::{arn, mapping, owner, policy, tags};
+
+/// A registry type has 48 s to identify, so its first CreateService is not awaited beyond this.
+const IDENTIFY_BY: Duration = secs(40);
+/// How long ECS may fail without a break, as for any call.
+const LONGEST_OUTAGE: Duration = mins(5);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,8 +39,9 @@ enum Reply {
     Pending(&'static str),
 }
 
+#[derive(Clone)]
 struct Create<'a> {
-    ecs: &'a Client,
+    ecs: Client,
     request: Request,
     want: &'a Service,
     service: ServiceRef,
@@ -46,16 +55,18 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
     let name = arn::service_name(&request, &want);
     let service = ServiceRef::new(arn::cluster_name(Some(&want)), &name);
     let predicted = arn::predict(&request, &service);
-    let create = Create { ecs, request, want: &want, service, tags };
+    let create = Create { ecs: hasty(ecs), request, want: &want, service, tags };
 
     let time_left = op.time_left();
-    // Without the owner's tag, a service is known by being no younger than its identifier. Only a
-    // `Custom::` resource, which has an hour at most, may wait before it has one.
-    let identifies_late = !create.tags.contains_key(tags::OWNER_TAG) && time_left <= mins(60);
+    // Only a `Custom::` resource, which has an hour at most, may wait before it has an identifier.
+    let may_wait = time_left <= mins(60);
+    // Without the owner's tag, a service is known by being no younger than its identifier.
+    let identifies_late = may_wait && !create.tags.contains_key(tags::OWNER_TAG);
     let name_patience = policy::timeout(&want).max(mins(4));
     let first_try = || async {
         policy::check_times(&want, Waits { soak: true, bake: false }, time_left)?;
-        let live = match create.send().await {
+        let sent = if may_wait { create.send().await } else { create.send_in_time().await };
+        let live = match sent {
             Ok(Reply::Made(live)) => live,
             Ok(Reply::Pending(why)) if identifies_late => {
                 return Err(Error::new(Code::ResourceConflict, why).retry_for(name_patience));
@@ -86,9 +97,22 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
     Ok(Service { name: Some(name.clone()), service_name: Some(name), ..want })
 }
 
+/// A client whose calls leave time to look for a lost answer. Its retries end before its time-out, which
+/// would hide ECS's words.
+fn hasty(ecs: &Client) -> Client {
+    let timeouts = TimeoutConfig::builder().operation_timeout(secs(20)).build();
+    let mut config = ecs.config().to_builder().timeout_config(timeouts);
+    config.set_retry_config(
+        ecs.config().retry_config().map(|it| it.clone().with_max_backoff(secs(2))),
+    );
+    Client::from_conf(config.build())
+}
+
 impl Create<'_> {
     async fn retry(&self) -> Result<Check<Rollout>> {
-        let made = match self.send().await? {
+        let is_outage = |error: &Error| error.is_retryable() && error.retry_period().is_none();
+        let bounded = |it: Error| if is_outage(&it) { it.retry_for(LONGEST_OUTAGE) } else { it };
+        let made = match self.send().await.map_err(bounded)? {
             Reply::Made(made) => *made,
             Reply::Pending(why) => return Ok(Check::pending(why)),
         };
@@ -98,11 +122,39 @@ impl Create<'_> {
             None => {
                 let is_same =
                     |live: &Live| made.created_at.is_none_or(|at| live.created_at == Some(at));
-                self.service.describe(self.ecs).await?.filter(is_same).as_ref().and_then(rollout_in)
+                self.service
+                    .describe(&self.ecs)
+                    .await?
+                    .filter(is_same)
+                    .as_ref()
+                    .and_then(rollout_in)
             }
         };
         Ok(rollout
             .map_or_else(|| Check::pending("waiting for ECS to show a deployment"), Check::ready))
+    }
+
+    /// For a registry type, which outlasts an outage only by identifying what may not exist. A failed
+    /// create's identifier gets deleted, so nothing is sent until ECS has said who has the name.
+    async fn send_in_time(&self) -> Result<Reply> {
+        let is_free = arn::stated_name(self.want).is_none()
+            || match arn::active(&self.ecs, &self.service).await {
+                Ok(live) => self.has_made(&live),
+                Err(error) if error.is_retryable() => return Err(error),
+                Err(error) => error.code() == Code::NotFound,
+            };
+        if !is_free {
+            return self.send().await;
+        }
+        let left = (self.request.started_at() + IDENTIFY_BY).duration_since(self.request.now());
+        // The wait that follows has the retries, and paces them if a crowd is being throttled.
+        let once = self.ecs.config().to_builder().retry_config(RetryConfig::disabled());
+        let once = Self { ecs: Client::from_conf(once.build()), ..self.clone() };
+        match tokio::time::timeout(left.unwrap_or_default(), once.send()).await {
+            Ok(Err(error)) if !error.is_retryable() => Err(error),
+            Ok(Ok(reply)) => Ok(reply),
+            _ => Ok(Reply::Pending("ECS has not made the service yet")),
+        }
     }
 
     /// ECS tells its name clashes apart only by their text.
@@ -115,7 +167,7 @@ impl Create<'_> {
         let is_taken = said.contains("not idempotent") || said.contains("already exists");
         let is_unclear = matches!(error.code(), Code::ServiceInternalError | Code::NetworkFailure);
         if is_taken || is_unclear {
-            let live = match self.service.describe(self.ecs).await {
+            let live = match self.service.describe(&self.ecs).await {
                 // Until that can be read, the name may have been taken by our own earlier try.
                 Err(unread) if is_taken && unread.is_retryable() => return Err(unread),
                 read => read.ok().flatten(),
@@ -141,7 +193,7 @@ impl Create<'_> {
 
     /// Whatever is identified gets deleted if the create fails, so it must be no one else's.
     async fn require_free_name(&self) -> Result<()> {
-        match arn::with_second_read(|| arn::active(self.ecs, &self.service)).await {
+        match arn::with_second_read(|| arn::active(&self.ecs, &self.service)).await {
             Ok(live) if !self.has_made(&live) => Err(self.taken()),
             Err(error) if error.code() != Code::NotFound => Err(error),
             _ => Ok(()),
@@ -166,11 +218,7 @@ impl Create<'_> {
             .service_name(self.service.name())
             .set_tags((!self.tags.is_empty()).then(|| tags::to_sdk(&self.tags)))
             .client_token(self.request.token());
-        // A registry type has 48 s to identify, and must be left time to look for a lost answer.
-        let timeouts = TimeoutConfig::builder().operation_timeout(secs(20)).build();
-        let hasty =
-            Client::from_conf(self.ecs.config().to_builder().timeout_config(timeouts).build());
         let empty = || Error::new(Code::ServiceInternalError, "CreateService returned no service.");
-        input.send_with(&hasty).await?.service.ok_or_else(empty)
+        input.send_with(&self.ecs).await?.service.ok_or_else(empty)
     }
 }

@@ -5,19 +5,17 @@ use std::time::Duration;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Task as LiveTask;
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, New, Op, Result, mins, secs};
-use stackhand_ecs::{LogStream, Problem};
+use stackhand::{Check, Code, Error, New, Op, Result, mins};
+use stackhand_ecs::{LogStream, Problem, containers_of};
 
-use crate::earlier;
 use crate::identity::{Identity, fingerprint};
 use crate::launch::launch;
 use crate::model::Task;
-use crate::run::{self, Run, STOP_TIME};
+use crate::run::{self, EXIT_CODES_WITHIN, Run, STOP_TIME};
+use crate::start::{Launched, start};
 
 /// How long ECS may take to show a new task, by its own documentation.
 const SHOWS_WITHIN: Duration = mins(5);
-/// ECS can report a stop before it reports the exit codes.
-const EXIT_CODES_WITHIN: Duration = secs(15);
 
 /// It is stored, so every later release must read it.
 #[derive(Serialize, Deserialize)]
@@ -51,19 +49,27 @@ struct Watcher<'a> {
 }
 
 pub(crate) async fn create(ecs: &Client, op: Op<New>, want: &Task) -> Result<()> {
-    let run = match op.call("prepare", |_| prepare(ecs, want)).await? {
-        Some(run) => run,
-        None if op.revision() == 1 => launch(ecs, &op, want, Duration::ZERO).await?,
-        None => launch(ecs, &op, want, earlier::wait(ecs, &op, want).await?).await?,
-    };
+    let only = |run| Launched { run, false_starts: 0, age: Duration::ZERO };
+    let Launched { run, false_starts, age } =
+        match op.call("prepare", |_| prepare(ecs, want)).await? {
+            Some(run) => only(run),
+            None if op.revision() == 1 => only(launch(ecs, &op, want, Duration::ZERO).await?),
+            None => start(ecs, &op, want).await?,
+        };
     let fingerprint = &fingerprint(&op.request(), want);
     let op = op.identify(Identity { task_arn: &run.arn, fingerprint }.to_string());
 
     let watcher = Watcher { ecs, op: &op, run: &run, want };
-    let activity = match op.stabilize("ended", || watcher.poll()).timeout(run.longest_wait()).await
-    {
+    // Time to wait for late exit codes, also when the start has taken all of the task's.
+    let longest_wait = run.longest_wait().saturating_sub(age).max(EXIT_CODES_WITHIN);
+    let activity = match op.stabilize("ended", || watcher.poll()).timeout(longest_wait).await {
         Ok(Ending::Succeeded) => return Ok(()),
-        Ok(Ending::Failed(explanation)) => return Err(explanation.into_error("")),
+        Ok(Ending::Failed(explanation)) => {
+            let earlier =
+                format!("Launched {} times, as the earlier tasks never started.", false_starts + 1);
+            let error = explanation.into_error("");
+            return Err(if false_starts > 0 { error.append(earlier) } else { error });
+        }
         Ok(Ending::Overdue(activity)) => activity,
         Err(error) if error.code() == Code::NotStabilized => {
             Explanation(error.message().into(), None)
@@ -113,7 +119,7 @@ impl Watcher<'_> {
         let Some(problem) = Problem::of_finished_task(task, &definition) else {
             return Ok(Check::ready(Ending::Succeeded));
         };
-        let lacks_exit_code = task.containers().iter().any(|it| it.exit_code().is_none());
+        let lacks_exit_code = containers_of(task).any(|it| it.exit_code().is_none());
         let is_incomplete = lacks_exit_code && task.started_at().is_some();
         let patience = if is_incomplete { EXIT_CODES_WITHIN } else { Duration::ZERO };
         Ok(Check::ready(Ending::Failed(Explanation::of(&problem))).confirmed_for(patience))

@@ -8,7 +8,7 @@ use stackhand::{Code, Error, New, Op, Result, RetryPolicy, secs};
 use crate::find;
 use crate::identity::timeout_on;
 use crate::model::Task;
-use crate::run::{self, LONGEST_TIMEOUT, STOP_RESERVE};
+use crate::run::{self, LONGEST_TIMEOUT};
 
 const POLL_INTERVAL: Duration = secs(6);
 
@@ -48,11 +48,10 @@ async fn poll(
     id: &str,
 ) -> Result<u64> {
     let request = op.request();
-    let age = request.now().duration_since(request.started_at()).unwrap_or_default();
     // It was listed less than an hour ago, so a read that misses it is stale.
     if let Some(task) = run::describe(ecs, id, cluster).await? {
         if run::has_ended(&task) {
-            return Ok(age.as_secs());
+            return Ok(run::age(op).as_secs());
         }
         let limit = timeout_on(&task).unwrap_or(LONGEST_TIMEOUT);
         let is_overdue = run::created_at(&task).is_some_and(|at| at + limit <= request.now());
@@ -62,9 +61,7 @@ async fn poll(
     }
     let why = format!("Task {id}, an earlier one of this resource, has not ended.");
     let error = Error::new(Code::ResourceConflict, why);
-    // A task that started any later would probably be stopped half done.
-    let time_to_run = run::timeout(want).min((age + op.time_left()) / 4);
-    if op.time_left() > time_to_run + STOP_RESERVE {
+    if run::has_time_to_run(op, want) {
         return Err(error.retry_for(LONGEST_TIMEOUT));
     }
     let advice = "No task ran, as too little of ServiceTimeout is left. Deploy again once it has.";

@@ -16,6 +16,13 @@ const DEFAULT_CAPACITY_TIMEOUT: Duration = mins(5);
 /// Each round takes an entry in the journal.
 const MOST_ROUNDS: u32 = 12;
 const SHORTEST_ROUND: Duration = secs(20);
+/// Each lack of room that RunTask may report as an error, and not among its `failures`.
+const NO_ROOM: [&str; 4] = [
+    "no container instances",
+    "capacity limit exceeded",
+    "capacity is unavailable",
+    "reached the limit on the number of",
+];
 
 enum Reply {
     Started(Box<LiveTask>),
@@ -31,7 +38,6 @@ pub(crate) async fn launch(
     want: &Task,
     delay: Duration,
 ) -> Result<Run> {
-    let request = op.request();
     let patience = want
         .capacity_timeout_seconds
         .map_or(DEFAULT_CAPACITY_TIMEOUT, |it| secs(it.unsigned_abs()));
@@ -44,8 +50,7 @@ pub(crate) async fn launch(
                 Reply::Started(task) => return Run::of(op, &task, run::timeout(want)).map(Some),
                 Reply::NoRoom(problem) => problem,
             };
-            let waited =
-                request.now().duration_since(request.started_at() + delay).unwrap_or_default();
+            let waited = run::age(op).saturating_sub(delay);
             let limit = match waited {
                 _ if waited >= patience => "CapacityTimeoutSeconds",
                 _ if op.time_left() <= STOP_RESERVE => "ServiceTimeout",
@@ -67,6 +72,11 @@ fn no_room(problem: &Problem) -> Error {
     Error::new(Code::NotStabilized, problem.to_string())
 }
 
+fn is_lack_of_room(error: &Error) -> bool {
+    let said = error.message().to_lowercase();
+    NO_ROOM.iter().any(|words| said.contains(words))
+}
+
 async fn send(ecs: &Client, op: &Op<New>, want: &Task, token: String) -> Result<Reply> {
     let no_room = |reason: &str| Ok(Reply::NoRoom(Box::new(Problem::of_placement(reason))));
     let request = op.request();
@@ -75,8 +85,8 @@ async fn send(ecs: &Client, op: &Op<New>, want: &Task, token: String) -> Result<
     let sent = input::run_task(op, want)?.client_token(token).send_with(ecs).await;
     let answer = match sent.map_err(Error::from) {
         Ok(answer) => answer,
-        // An empty cluster is the one lack of room that ECS reports as an error.
-        Err(error) if error.message().to_lowercase().contains("no container instances") => {
+        // After a server's error this token may have started a task, so its round must not end.
+        Err(error) if !error.is_retryable() && is_lack_of_room(&error) => {
             return no_room(error.message());
         }
         Err(error) => return Err(explain_refusal(error)),

@@ -12,6 +12,7 @@ mod launch;
 pub mod model;
 mod run;
 mod settle;
+mod start;
 mod update;
 
 use aws_sdk_ecs::Client;
@@ -46,7 +47,7 @@ impl Resource for EcsTask {
     type Model = Task;
 
     const SCHEMA: &'static str = include_str!("../schema.json");
-    /// 2 waits for earlier tasks, and tags a task with its time limit.
+    /// 2 waits for earlier tasks, tags a task with its time limit, and launches again after a false start.
     const REVISION: u32 = 2;
     const CREATE_ROLLS_BACK: bool = false;
 

@@ -20,6 +20,11 @@ pub(crate) const STOP_RESERVE: Duration = secs(45);
 /// A container may take two minutes to stop.
 pub(crate) const STOP_TIME: Duration = mins(3);
 
+/// ECS can report a stop before it reports the exit codes.
+pub(crate) const EXIT_CODES_WITHIN: Duration = secs(15);
+/// How long a read may lag.
+pub(crate) const STALE_FOR: Duration = secs(20);
+
 /// It is stored, so every later release must read it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Run {
@@ -39,6 +44,21 @@ pub(crate) fn timeout(properties: &Task) -> Duration {
 
 pub(crate) fn created_at(task: &LiveTask) -> Option<SystemTime> {
     SystemTime::try_from(*task.created_at()?).ok()
+}
+
+pub(crate) fn stopped_at(task: &LiveTask) -> Option<SystemTime> {
+    SystemTime::try_from(*task.stopped_at()?).ok()
+}
+
+/// How long ago the operation began. Call it inside a step, since it reads the clock.
+pub(crate) fn age<Stage>(op: &Op<Stage>) -> Duration {
+    let request = op.request();
+    request.now().duration_since(request.started_at()).unwrap_or_default()
+}
+
+/// A task that started any later would probably be stopped half done. Call it inside a step.
+pub(crate) fn has_time_to_run<Stage>(op: &Op<Stage>, properties: &Task) -> bool {
+    op.time_left() > timeout(properties).min((age(op) + op.time_left()) / 4) + STOP_RESERVE
 }
 
 pub(crate) fn has_ended(task: &LiveTask) -> bool {
@@ -72,8 +92,21 @@ pub(crate) async fn stop(
     stated_cluster: Option<&str>,
     reason: &str,
 ) -> Result<()> {
-    ecs.stop_task().cluster(cluster(task, stated_cluster)).task(task).reason(reason).send().await?;
-    Ok(())
+    let stop = ecs.stop_task().cluster(cluster(task, stated_cluster)).task(task).reason(reason);
+    let denial = match stop.send().await.map_err(Error::from) {
+        Err(error) if error.code() == Code::AccessDenied => error,
+        answer => return answer.map(drop),
+    };
+    // The role may stop only a task with our tag, and a stopped task has lost its tags.
+    for pause in [Duration::ZERO, STALE_FOR] {
+        tokio::time::sleep(pause).await;
+        match describe(ecs, task, stated_cluster).await {
+            Ok(Some(live)) if live.desired_status() == Some("STOPPED") => return Ok(()),
+            Err(error) if error.is_retryable() => return Err(error),
+            _ => {}
+        }
+    }
+    Err(denial)
 }
 
 pub(crate) async fn describe_definition(ecs: &Client, name: &str) -> Result<TaskDefinition> {
@@ -109,9 +142,8 @@ impl Run {
     }
 
     /// How long the task still has. Call it inside a step, since it reads the clock.
-    pub(crate) fn time_left(&self, op: &Op) -> Duration {
-        let request = op.request();
-        (request.started_at() + secs(self.due)).duration_since(request.now()).unwrap_or_default()
+    pub(crate) fn time_left<Stage>(&self, op: &Op<Stage>) -> Duration {
+        secs(self.due).saturating_sub(age(op))
     }
 
     /// A wait's own limit, for when no poll gets through to see that the time is up.

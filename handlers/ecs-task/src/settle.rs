@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Task as LiveTask;
-use stackhand::{Check, Code, Error, Op, Result, mins, secs};
+use stackhand::{Check, Code, Error, Op, Result, mins};
 
 use crate::find;
 use crate::identity::{started_by, timeout_on};
 use crate::model::Task;
-use crate::run::{self, LONGEST_TIMEOUT, Run, STOP_TIME};
+use crate::run::{self, LONGEST_TIMEOUT, Run, STALE_FOR, STOP_TIME};
 
-/// How long reads must show no task, since a stale read would show none either.
-const STALE_FOR: Duration = secs(20);
 const LONGEST_SEARCH: Duration = mins(5);
 
 /// Waits for the task that a physical id names.

@@ -1,15 +1,17 @@
 //! Matches ECS's free text against the tables of known causes.
 
+mod log_lines;
 mod service_events;
 mod stopped_tasks;
 #[cfg(test)]
 mod tests;
 
+use log_lines::LOG_CAUSES;
 pub(crate) use service_events::{EMPTY_DAEMON, UNKNOWN_EVENT, UNREGISTERED};
 use service_events::{EVENT_CAUSES, NO_LAUNCH};
 pub(crate) use stopped_tasks::{
-    AGENT, BLAMELESS, DEPENDENCY, EXIT, HOUSEKEEPING, NOT_STARTING, PROVISIONING, READ_LOGS,
-    SCALE_IN, TARGET_HEALTH, TASK_CAUSES, UNKNOWN_STOP,
+    AGENT, BLAMELESS, DEPENDENCY, EXIT, FOREIGN_IMAGE, HOUSEKEEPING, IMAGE_DENIED, IMAGE_PULL,
+    NOT_STARTING, PROVISIONING, READ_LOGS, SCALE_IN, TARGET_HEALTH, TASK_CAUSES, UNKNOWN_STOP,
 };
 
 /// One row of a table. The first row that matches wins, so the specific come before the general.
@@ -49,6 +51,11 @@ pub(crate) enum Effect {
     Noted,
 }
 
+/// How ECS says that the account may run no more.
+pub(crate) const OVER_QUOTA: &[&str] =
+    &["reached the limit", "above your limit", "limitexceeded", "account is currently blocked"];
+pub(crate) const RAISE_QUOTA: &str = "Ask for more in Service Quotas, or stop other tasks. If a new account is far below its quota, ask AWS Support to lift its hold.";
+
 /// The families of a task's stop reason.
 const TASK_ERRORS: &[&str] =
     &["cannotpull", "cannotstart", "cannotcreate", "resourceinitializationerror"];
@@ -66,6 +73,11 @@ pub(crate) fn classify_event(text: &str) -> Option<&'static Cause> {
     let is_about_task = mentions(&wording, TASK_ERRORS) && !mentions(&wording, NO_LAUNCH);
     let of_task = is_about_task.then(|| classify(TASK_CAUSES, text)).flatten();
     of_task.or_else(|| classify(EVENT_CAUSES, text))
+}
+
+/// What the newest telling line of a container's log shows.
+pub(crate) fn classify_log(lines: &[String]) -> Option<&'static Cause> {
+    lines.iter().rev().find_map(|line| classify(LOG_CAUSES, line))
 }
 
 pub(crate) fn mentions(wording: &str, fragments: &[&str]) -> bool {

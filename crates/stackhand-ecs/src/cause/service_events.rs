@@ -1,7 +1,7 @@
 //! Why tasks do not start at all. These leave no stopped task, only a service event.
 
-use super::Cause;
 use super::Effect::{Blocking, Capacity, Noted};
+use super::{Cause, OVER_QUOTA, RAISE_QUOTA};
 
 const UNPLACED: &[&str] = &["unable to place a task"];
 /// A Managed Instances capacity provider could not launch one.
@@ -149,8 +149,15 @@ pub(crate) static EVENT_CAUSES: &[Cause] = &[
         label: "quota reached",
         headline: "An account quota is reached",
         effect: Blocking,
-        when: &[UNPLACED, &["reached the limit", "above your limit", "limitexceeded"]],
-        next_step: "Ask for more in Service Quotas, or stop other tasks.",
+        when: &[&["unable to place a task", "failed to launch a task"], OVER_QUOTA],
+        next_step: RAISE_QUOTA,
+    },
+    Cause {
+        label: "too many provisioning",
+        headline: "Too many tasks of the cluster are waiting for instances",
+        effect: Capacity,
+        when: &[&["provisioning capacity limit"]],
+        next_step: "Start fewer tasks at once, or let the capacity provider add instances faster.",
     },
     Cause {
         label: "capacity unavailable",

@@ -1,7 +1,7 @@
 //! Why tasks stop.
 
-use super::Cause;
 use super::Effect::{Counted, Fatal, Healing};
+use super::{Cause, OVER_QUOTA, RAISE_QUOTA};
 
 pub(crate) const SCALE_IN: &str = "scaling activity initiated";
 
@@ -88,6 +88,18 @@ pub(crate) const EXIT: &str = "exit";
 /// The label of the cause whose port comes from the service's events.
 pub(crate) const TARGET_HEALTH: &str = "target unhealthy";
 
+/// The labels of the causes that may turn out to be [`FOREIGN_IMAGE`].
+pub(crate) const IMAGE_DENIED: &str = "image denied";
+pub(crate) const IMAGE_PULL: &str = "image pull";
+
+pub(crate) const FOREIGN_IMAGE: Cause = Cause {
+    label: IMAGE_DENIED,
+    headline: "Another account's image could not be pulled",
+    effect: Counted,
+    when: &[IMAGE, &["no resource-based policy allows"]],
+    next_step: "Allow the pull both in that repository's policy and in the execution role.",
+};
+
 pub(crate) static UNKNOWN_STOP: Cause = Cause {
     label: "stopped",
     headline: "Task stopped",
@@ -160,8 +172,20 @@ pub(crate) static TASK_CAUSES: &[Cause] = &[
         label: "not an image",
         headline: "The tag points at something other than an image",
         effect: Fatal,
-        when: &[IMAGE, &["unsupported media type", "in-toto", "unsupported manifest media"]],
-        next_step: "Name the image's own tag or digest, or build with --provenance=false so that no attestation is pushed.",
+        when: &[
+            IMAGE,
+            &[
+                "media type",
+                "media-type",
+                "mediatype",
+                "in-toto",
+                "stream processor",
+                "mismatched image rootfs",
+                "layers from manifest don",
+                "invalid rootfs",
+            ],
+        ],
+        next_step: "It is probably an attestation. Build with --provenance=false, or turn off Docker's containerd image store, and push a new tag.",
     },
     Cause {
         label: "dependency failed",
@@ -279,8 +303,9 @@ pub(crate) static TASK_CAUSES: &[Cause] = &[
         when: &[IMAGE, &["toomanyrequests", "too many requests", "rate limit", "rate exceeded"]],
         next_step: "Pull with RepositoryCredentials, or copy the image to ECR.",
     },
+    FOREIGN_IMAGE,
     Cause {
-        label: "image denied",
+        label: IMAGE_DENIED,
         headline: "Access to the image was denied",
         effect: Counted,
         when: &[IMAGE, DENIED],
@@ -298,8 +323,16 @@ pub(crate) static TASK_CAUSES: &[Cause] = &[
         label: "image unpacking",
         headline: "The image could not be unpacked",
         effect: Counted,
-        when: &[IMAGE, &["failed to extract layer", "failed to register layer"]],
-        next_step: "Try again; if it repeats, rebuild and push the image.",
+        when: &[
+            IMAGE,
+            &[
+                "failed to extract layer",
+                "failed to register layer",
+                "failed to unpack",
+                "wrong diff id",
+            ],
+        ],
+        next_step: "Try again; if it repeats, rebuild with --provenance=false and push a new tag.",
     },
     Cause {
         label: "image not found",
@@ -318,7 +351,7 @@ pub(crate) static TASK_CAUSES: &[Cause] = &[
         next_step: "Push the image, or correct its name and tag in the task definition.",
     },
     Cause {
-        label: "image pull",
+        label: IMAGE_PULL,
         headline: "The image could not be pulled",
         effect: Counted,
         when: &[IMAGE],
@@ -430,6 +463,13 @@ pub(crate) static TASK_CAUSES: &[Cause] = &[
             "empty capacity provider",
         ]],
         next_step: "Check the capacity provider's maximum size and instance type.",
+    },
+    Cause {
+        label: "quota reached",
+        headline: "An account quota kept the task from starting",
+        effect: Counted,
+        when: &[OVER_QUOTA],
+        next_step: RAISE_QUOTA,
     },
     Cause {
         label: "out of memory",

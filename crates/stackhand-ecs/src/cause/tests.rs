@@ -68,6 +68,12 @@ Docker unreachable | CannotPullContainerError: error during connect: In the defa
 runtime timeout | DockerTimeoutError: Could not transition to started; timed out after waiting 8m0s
 wrong Windows version | Error response from daemon: hcs::CreateComputeSystem 9c3f: The container operating system does not match the host operating system.
 not an image | CannotPullContainerError: unsupported media type application/vnd.in-toto+json
+not an image | CannotPullContainerError: ref pull has been retried 1 time(s): failed to unpack image on snapshotter overlayfs: failed to extract layer sha256:c0: failed to get stream processor for application/vnd.in-toto+json: no processor for media-type: unknown
+not an image | CannotPullContainerError: ref pull has been retried 1 time(s): failed to unpack image on snapshotter overlayfs: mismatched image rootfs and manifest layers
+not an image | CannotPullContainerError: layers from manifest don't match image configuration
+image unpacking | CannotPullContainerError: ref pull has been retried 1 time(s): wrong diff id calculated on extraction
+image denied | CannotPullContainerError: denied: User: r is not authorized to perform: ecr:BatchGetImage on resource: arn:aws:ecr:r:2:repository/app because no resource-based policy allows the ecr:BatchGetImage action
+quota reached | You've reached the limit on the number of tasks you can run concurrently
 dependency failed | CannotStartContainerError:  dependency graph: failed to resolve container ordering dependency  [one(public.ecr.aws/u/sleep) (STOPPED->RUNNING) -  Exit: 1] for target [two(public.ecr.aws/u/sleep)  (NONE->RUNNING
 log daemon | CannotStartContainerError: Error response from daemon: failed to initialize logging driver: dial unix /var/run/fluent.sock: connect: no such file or directory
 log daemon | CannotStartContainerError: Error response from daemon: failed to initialize logging driver: dial tcp 127.0.0.1:514: connect: connection refused
@@ -101,6 +107,9 @@ missing attribute | ~The closest matching (container-instance 47) is missing an 
 agent disconnected | ~The closest matching (container-instance 47) encountered error "AGENT".
 quota reached | (service web) was unable to place a task. Reason: You’ve reached the limit on the number of vCPUs you can run concurrently.
 quota reached | (service web) was unable to place a task. Reason: The requested MEMORY configuration is above your limit.
+quota reached | (service web) was unable to place a task. Reason: You've reached the limit on the number of spot tasks you can run concurrently.
+quota reached | (service web) was unable to place a task because your account is currently blocked.
+too many provisioning | (service web) was unable to place a task. Reason: Tasks provisioning capacity limit exceeded.
 capacity unavailable | (service web) was unable to place a task. Reason: Capacity is unavailable at this time. Please try again later or in a different availability zone.
 cannot place tasks | (service web) was unable to place a task. Reason: Internal error.
 role not assumable | (service web) failed to launch a task with (error ECS was unable to assume the role 'arn:aws:iam::1:role/task' that was provided for this task.).
@@ -119,6 +128,21 @@ capacity unavailable | ^InsufficientInstanceCapacity: There is not enough capaci
 cannot launch instances | ^InvalidParameterValue
 role not assumable | (service web) was unable to place a task. Reason: ECS was unable to assume the configured ECS Infrastructure Role 'arn:aws:iam::1:role/infrastructure'.
 ECS throttled | (service web) operations are being throttled. Will try again later.
+"#;
+
+const LOG_LINES: &str = r#"
+wrong binary | standard_init_linux.go:219: exec user process caused: exec format error
+wrong binary | exec /usr/bin/java: exec format error
+no interpreter | exec /entrypoint.sh: no such file or directory
+no interpreter | standard_init_linux.go:211: exec user process caused "no such file or directory"
+not executable | exec /app/start: permission denied
+no such command | /start.sh: line 4: gunicorn: command not found
+unknown upstream | nginx: [emerg] host not found in upstream "api" in /etc/nginx/conf.d/default.conf:5
+privileged port | listen tcp :80: bind: permission denied
+port taken | Error: listen EADDRINUSE: address already in use :::3000
+read-only | mkdir() "/var/cache/nginx/client_temp" failed (30: Read-only file system)
+heap full | java.lang.OutOfMemoryError: Java heap space
+no credentials | botocore.exceptions.NoCredentialsError: Unable to locate credentials
 "#;
 
 /// Checks each sample, and that every row is the answer to one of them.
@@ -146,6 +170,14 @@ fn service_events_are_classified() {
 }
 
 #[test]
+fn log_lines_are_classified_and_the_newest_decides() {
+    check(LOG_CAUSES, LOG_LINES, "");
+    let lines =
+        ["sh: tput: command not found", "Java heap space", "open /a: no such file or directory"];
+    assert_eq!(classify_log(&lines.map(String::from)).unwrap().label, "heap full");
+}
+
+#[test]
 fn an_event_that_wraps_a_tasks_failure_is_that_failure() {
     let label = |text: &str| classify_event(text).unwrap().label;
     let unplaced = "(service web) was unable to place a task. Reason: ";
@@ -159,8 +191,9 @@ fn an_event_that_wraps_a_tasks_failure_is_that_failure() {
 #[test]
 fn the_manual_lists_exactly_these_causes() {
     let events = EVENT_CAUSES.iter().chain([&EMPTY_DAEMON, &UNKNOWN_EVENT]);
-    let causes = TASK_CAUSES
+    let causes = LOG_CAUSES
         .iter()
+        .chain(TASK_CAUSES)
         .chain([&DEPENDENCY, &AGENT, &PROVISIONING, &NOT_STARTING, &UNKNOWN_STOP])
         .chain(events);
     let row = |cause: &Cause| {

@@ -33,6 +33,16 @@ async fn a_hang_is_explained_through_nested_stacks_with_reads_alone() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_telling_log_line_opens_the_next_step() {
+    let cloud = Cloud::new("0 shop UPDATE_IN_PROGRESS\n0 shop.web UPDATE_IN_PROGRESS");
+    let account = Account::updating(cloud, [crash().log(["exec /app: exec format error"])]).await;
+    pass(900).await;
+    let report = account.why(Why::stack("shop")).await.unwrap();
+    let next_step = report.findings()[0].problem().unwrap().next_step();
+    assert!(next_step.contains("RuntimePlatform") && next_step.contains("/ecs/web"), "{next_step}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn being_under_way_is_no_problem_and_an_earlier_deployments_failures_are_no_cause() {
     let account = Account::updating(
         Cloud::new("200 shop UPDATE_IN_PROGRESS\n200 shop.web UPDATE_IN_PROGRESS"),

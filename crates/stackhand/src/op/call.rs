@@ -112,6 +112,7 @@ where
             took()
         )));
     }
+    let mut last_error = None;
     loop {
         let left = between(replay.now(), deadline.at);
         if left.is_zero() {
@@ -150,10 +151,9 @@ where
             Ok(Err(error)) if error.is_retryable() => error,
             Ok(settled) => return settled,
             Err(_) => {
-                return Err(unfinished(&format!(
-                    "timed out with no answer, as {} is near",
-                    deadline.name
-                )));
+                let why = format!("timed out with no answer, as {} is near", deadline.name);
+                let before = last_error.map(|error| format!("The try before failed: {error}"));
+                return Err(before.into_iter().fold(unfinished(&why), Error::append));
             }
         };
         if is_unrepeatable() {
@@ -185,6 +185,7 @@ where
         }
         tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "call failed, retrying");
         replay.report(format!("Retrying \"{name}\" after {error}"), false);
+        last_error = Some(error);
         replay.wait(delay).await;
     }
 }

@@ -9,6 +9,7 @@ mod contract;
 mod cost;
 mod done;
 mod logs;
+mod outages;
 mod ownership;
 mod refusals;
 mod resilience;

@@ -36,6 +36,17 @@ async fn one_that_stands_gets_a_next_step_and_a_true_code() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_role_that_cannot_be_given_is_not_waited_for() {
+    let words = "You cannot specify an IAM role for services that require a service linked role.";
+    for mut scene in scenes() {
+        scene.ecs.refuse("CreateService", mins(60), INVALID, words);
+        let failed = scene.create(json!({})).await;
+        fails_saying(&failed, &[words, "Remove Role"]);
+        took(&failed, 0..=5);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_rollback_of_a_refused_update_deploys_nothing() {
     for mut scene in scenes() {
         scene.deployed(json!({})).await;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers may panic, as the test may")]
 
 mod alone;
+mod false_starts;
 mod once;
 mod properties;
 mod stored;

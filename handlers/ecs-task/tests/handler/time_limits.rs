@@ -36,6 +36,36 @@ async fn room_that_never_comes_is_named_when_its_time_is_up() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_lack_of_room_that_comes_as_an_error_is_waited_out_or_named() {
+    for (words, advice) in [
+        ("Tasks provisioning capacity limit exceeded.", "Start fewer tasks"),
+        ("You've reached the limit on the number of tasks you can run concurrently", "AWS Support"),
+        ("Capacity is unavailable at this time.", "other Availability Zones"),
+    ] {
+        let (ecs, mut stack) = scene(job());
+        ecs.refuse("RunTask", secs(60), "ClientException", words);
+        stack.create(revision(1)).await.assert_succeeded();
+        ecs.refuse("RunTask", mins(60), "ClientException", words);
+        fails_saying(&stack.update(revision(2)).await, &[advice, "No task ran"]);
+        assert_eq!(listed(&ecs).await, [0, 1]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_that_is_denied_because_it_has_taken_effect_is_no_failure() {
+    for lag in [0, 15] {
+        let (ecs, stack) = scene(Fate::healthy());
+        let stack =
+            stack.fault(Fault::lose_answer("StopTask")).fault(Fault::deny("StopTask").after(1));
+        let mut stack = stack.fault(Fault::stale("DescribeTasks", secs(lag)));
+        let failed = stack.create(template(json!({"TimeoutSeconds": 120}))).await;
+        fails_saying(&failed, &["and was stopped."]);
+        assert_eq!(failed.calls().iter().filter(|it| *it == "ecs:StopTask").count(), 2);
+        assert_eq!(listed(&ecs).await, [0, 1]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_task_that_never_ends_is_stopped_at_the_nearer_limit() {
     for (limits, name, seconds) in [
         (json!({"TimeoutSeconds": 120, "LogLines": 1}), "within TimeoutSeconds (120 s)", 120..=140),

@@ -11,7 +11,6 @@ async fn each_failure_is_explained_soon_and_not_retried() {
         (Fate::out_of_memory().exit_code(0), "Out of memory"),
         (Fate::spot().exit_code(0), "Spot Task was interrupted"),
         (Fate::image_missing(), "not found"),
-        (Fate::secret_denied(), "ssm:GetParameters"),
         (Fate::dependency_failed(), "container log-router, exit code 1"),
     ] {
         let (ecs, mut stack) = scene(fate);
@@ -32,6 +31,13 @@ async fn log_lines_are_read_only_when_asked_for_and_never_stored_in_a_rule() {
         assert_eq!(failed.reason().contains("DATABASE_URL"), lines > 0);
         assert!(!failed.stored().iter().any(|it| it.to_string().contains("DATABASE_URL")));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_telling_log_line_has_its_own_next_step() {
+    let (_, mut stack) = scene(Fate::crash().log(["exec /app/migrate: exec format error"]));
+    let failed = stack.create(template(json!({"LogLines": 5}))).await;
+    fails_saying(&failed, &["RuntimePlatform", "Last log lines: exec /app/migrate"]);
 }
 
 #[tokio::test(start_paused = true)]
