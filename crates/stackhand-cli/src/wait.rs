@@ -15,6 +15,8 @@ use crate::{Exit, Refusal, annotation, aws, json};
 
 /// A heartbeat names this many resources, and counts the rest.
 const NAMED_IN_HEARTBEAT: usize = 3;
+/// `--since` may come from another machine, whose clock is this far ahead.
+const CLOCK_SLACK: Duration = Duration::from_secs(10);
 
 /// Wait for one stack operation on AWS, follow its ECS services, and say why it failed
 ///
@@ -33,7 +35,7 @@ pub(crate) struct Args {
     /// Judge the operation with this client request token, not the latest
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     token: Option<String>,
-    /// Pass over operations from before this time, such as 2030-01-02T03:04:05Z; exit 0 if there is no other
+    /// Pass over operations from before this time, such as 2026-01-02T03:04:05Z; exit 0 if there is no other
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<SystemTime>,
     /// How long the operation may take to begin [default: 60, or 0 with --since]
@@ -48,16 +50,16 @@ pub(crate) struct Args {
     /// Like --strict, and cancel the update when a deployment has failed
     #[arg(long)]
     cancel: bool,
-    /// How long tasks must have run [default: 30]
+    /// How long tasks must have run [default: 60]
     #[arg(long, value_name = "SECONDS")]
     soak: Option<u64>,
-    /// How many of a deployment's tasks may fail [default: 2, or a tenth of the desired count]
+    /// How many of a deployment's tasks may fail [default: 2, or a tenth of the desired count, and any first round]
     #[arg(long, value_name = "COUNT")]
     allowance: Option<u32>,
     /// How long tasks may stay unplaced [default: 300]
     #[arg(long, value_name = "SECONDS")]
     capacity_timeout: Option<u64>,
-    /// How long a rollout may stay incomplete [default: 1800, and its bake time]
+    /// How long a rollout may stay incomplete [default: until nothing has advanced for 1800, and its bake time]
     #[arg(long, value_name = "SECONDS")]
     deployment_timeout: Option<u64>,
     /// How many of the blamed container's last log lines to show; they can hold secrets
@@ -82,9 +84,15 @@ fn time(text: &str) -> Result<SystemTime, &'static str> {
     let parsed = DateTime::from_str(text, DateTimeFormat::DateTimeWithOffset).ok();
     // Some events bear whole seconds.
     let whole = parsed.and_then(|time| DateTime::from_secs(time.secs()).try_into().ok());
-    whole.ok_or(
-        "expected a time such as 2030-01-02T03:04:05Z, as from `date -u +%Y-%m-%dT%H:%M:%SZ`",
-    )
+    match whole {
+        None => Err(
+            "expected a time such as 2026-01-02T03:04:05Z, as from `date -u +%Y-%m-%dT%H:%M:%SZ`",
+        ),
+        Some(time) if time > SystemTime::now() + CLOCK_SLACK => Err(
+            "that is in the future, so every operation would be passed over. Check its time zone",
+        ),
+        Some(time) => Ok(time),
+    }
 }
 
 impl Args {
@@ -138,7 +146,7 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     }
     if outcome.verdict() == Verdict::Unverified {
         return Err(
-            format!("--strict could not read everything: {}", outcome.notes().join(" ")).into()
+            format!("--strict could not check everything: {}", outcome.notes().join(" ")).into()
         );
     }
     Ok(exit)

@@ -1,9 +1,12 @@
 //! `stackhand why`: its arguments and its output.
 
+use std::collections::HashSet;
+use std::io::{IsTerminal, Write, stderr};
+
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
 use stackhand::plain_text;
-use stackhand_wait::{Phase, Report, Why};
+use stackhand_wait::{Finding, Phase, Report, Why};
 
 use crate::diagnosis::{self, span};
 use crate::terminal::{BAD, GOOD, Terminal, UNDOING, status_style};
@@ -14,7 +17,7 @@ use crate::{Exit, Refusal, annotation, aws, json};
 /// It looks once and changes nothing. It needs no stackhand resource: a plain AWS::ECS::Service will do.
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exit status: 0 nothing is wrong, 1 it found a problem, 2 usage or AWS error."
+    after_help = "Exit status: 0 nothing is wrong, 1 it found a problem, 2 usage or AWS error, or something is not judged."
 )]
 pub(crate) struct Args {
     /// A stack's name or id, or an ECS service's ARN
@@ -68,7 +71,17 @@ impl Args {
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let why = args.question()?.log_lines(args.log_lines);
     let arns = [args.name(), args.cluster.as_deref().unwrap_or_default()];
-    let report = args.account.run(&arns, async |config| why.run(config).await)?;
+    let mut read = HashSet::new();
+    let on_look = |finding: &Finding| {
+        read.insert(finding.path().to_owned());
+        show_progress(&format!("Services read: {}", read.len()));
+    };
+    let report = args.account.run(&arns, async |config| {
+        show_progress("Reading...");
+        why.run_with_progress(config, on_look).await
+    });
+    show_progress("");
+    let report = report?;
     let (exit, verdict) = match () {
         () if report.has_problem() => (Exit::Failed, "problem"),
         () if report.is_conclusive() => (Exit::Success, "ok"),
@@ -90,10 +103,17 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
         let notes = report.findings().iter().flat_map(|it| it.notes().last()).chain(report.notes());
         let note = notes.map(String::as_str).next().unwrap_or_default();
         return Err(
-            format!("no problem was found, but not everything could be read: {note}").into()
+            format!("no problem was found, but not everything could be checked: {note}").into()
         );
     }
     Ok(exit)
+}
+
+/// Overwrites the line of progress, which only a terminal gets.
+fn show_progress(text: &str) {
+    if stderr().is_terminal() {
+        write!(stderr(), "\r{text:24}\r").ok();
+    }
 }
 
 pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {

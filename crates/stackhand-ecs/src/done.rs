@@ -5,7 +5,7 @@ use aws_sdk_ecs::types::{
     Service, Task, TaskDefinition,
 };
 
-use crate::events::{is_unsettled, settled_since};
+use crate::events::{is_unsettled, settlements};
 use crate::rollout::Rollout;
 use crate::time::{Millis, stamp};
 
@@ -72,12 +72,12 @@ pub(crate) fn tasks_needed(
         return Err(Awaiting::Tasks);
     }
     let unfinished = ours.rollout_state().is_some() && !completed;
-    let has_elders = service.deployments().iter().any(|other| other.id() != ours.id());
+    let has_elders = elders(service, ours).next().is_some();
     // Without a rolloutState only the event says that the tasks passed their health checks.
     let unproven = ours.rollout_state().is_none()
         && rollout.is_new()
         && desired > 0
-        && !settled_since(service, rollout.since);
+        && !settlements(service).any(|at| at >= rollout.since);
     match () {
         () if running > desired || ours.pending_count() > 0 => Err(Awaiting::ScaleIn),
         () if (unfinished || has_elders) && shifts_traffic(service) => Err(Awaiting::Bake),
@@ -87,6 +87,26 @@ pub(crate) fn tasks_needed(
         () if unproven || (desired > 0 && is_unsettled(service)) => Err(Awaiting::SteadyState),
         () => Ok(count(desired)),
     }
+}
+
+pub(crate) fn elders<'a>(
+    service: &'a Service,
+    ours: &'a Deployment,
+) -> impl Iterator<Item = &'a Deployment> {
+    service.deployments().iter().filter(|other| other.id() != ours.id())
+}
+
+pub(crate) fn is_rolling_out(ours: &Deployment) -> bool {
+    ours.rollout_state() == Some(&DeploymentRolloutState::InProgress)
+}
+
+/// Whether all of our tasks run, and ECS has stopped the older ones for them.
+pub(crate) fn is_draining(service: &Service, ours: &Deployment) -> bool {
+    let is_retired =
+        |old: &Deployment| old.status() == Some("DRAINING") || old.running_count() == 0;
+    ours.running_count() == service.desired_count()
+        && service.deployments().len() > 1
+        && elders(service, ours).all(is_retired)
 }
 
 fn count(tasks: i32) -> usize {

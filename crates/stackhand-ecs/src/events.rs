@@ -1,5 +1,6 @@
 //! Reads a service's event log, which ECS lists newest first.
 
+use std::str::FromStr;
 use std::time::SystemTime;
 
 use aws_sdk_ecs::types::Service;
@@ -15,6 +16,8 @@ const EVENTS_SHOWN: usize = 100;
 const SETTLED: &[&str] = &["reached a steady state", "deployment completed"];
 const STARTED: &[&str] = &[") has started "];
 const REGISTERED: &[&str] = &[") registered "];
+const TURNOVER: &[&str] = &[") has started ", ") has stopped ", ") has begun draining "];
+const BACK_OFF: &str = "unable to consistently start tasks";
 
 /// Something that holds a deployment up without stopping a task.
 #[derive(Clone, Copy, Debug)]
@@ -50,6 +53,10 @@ fn timed(service: &Service) -> impl Iterator<Item = (Millis, &str)> + Clone {
     events.filter_map(|event| Some((stamp(event.created_at()).unwrap_or(0), event.message()?)))
 }
 
+fn number_after<T: FromStr>(message: &str, words: &str) -> Option<T> {
+    message.split_once(words)?.1.split(' ').next()?.parse().ok()
+}
+
 fn blocker((since, message): (Millis, &str)) -> Option<Blocker<'_>> {
     Some(Blocker { cause: cause::classify_event(message)?, message, since })
 }
@@ -77,8 +84,7 @@ pub(crate) fn unregistered_target<'a>(
     let recent = timed(service).take_while(|(at, _)| *at >= rollout.since);
     let group = |message: &'a str| Some(message.split_once(" in (")?.1.split_once(')')?.0);
     let registered = |(_, message): (Millis, &'a str), of: Option<&str>| {
-        let count = message.split_once(REGISTERED[0])?.1.split(' ').next()?.parse::<i32>().ok();
-        count.filter(|_| group(message) == of)
+        number_after::<i32>(message, REGISTERED[0]).filter(|_| group(message) == of)
     };
     // Only then do the events show every registration of the tasks that must be registered.
     let can_count = rollout.is_new() && recent.clone().count() < EVENTS_SHOWN;
@@ -123,11 +129,48 @@ pub(crate) fn is_unsettled(service: &Service) -> bool {
         .any(|message| cause::mentions(message, STARTED) || cause::mentions(message, REGISTERED))
 }
 
-pub(crate) fn settled_since(service: &Service, since: Millis) -> bool {
-    service.events().iter().any(|event| {
-        stamp(event.created_at()) >= Some(since)
-            && event.message().is_some_and(|message| cause::mentions(message, SETTLED))
-    })
+/// When ECS reported a steady state.
+pub(crate) fn settlements(service: &Service) -> impl Iterator<Item = Millis> {
+    timed(service).filter(|(_, message)| cause::mentions(message, SETTLED)).map(|(at, _)| at)
+}
+
+/// When the steady state was reported that is still the latest news.
+pub(crate) fn steady_since(service: &Service) -> Option<Millis> {
+    let steady = timed(service).take_while(|(_, message)| cause::mentions(message, SETTLED));
+    steady.last().map(|(at, _)| at)
+}
+
+/// When ECS launched tasks, and how many.
+pub(crate) fn launches(service: &Service) -> impl Iterator<Item = (Millis, u32)> {
+    timed(service).filter_map(|(at, message)| Some((at, number_after(message, STARTED[0])?)))
+}
+
+/// How many tasks ECS has launched, if the events go back that far.
+pub(crate) fn launched_since(service: &Service, since: Millis) -> Option<u32> {
+    let is_shown = timed(service).filter(|(at, _)| *at >= since).count() < EVENTS_SHOWN;
+    let counts = launches(service).filter(|(at, _)| *at >= since).map(|(_, count)| count);
+    is_shown.then(|| counts.fold(0, u32::saturating_add))
+}
+
+/// When ECS last started or stopped a task.
+pub(crate) fn last_turnover(service: &Service) -> Option<Millis> {
+    timed(service).find(|(_, message)| cause::mentions(message, TURNOVER)).map(|(at, _)| at)
+}
+
+/// How many tasks ECS has said that it replaces as unhealthy.
+pub(crate) fn unhealthy_replacements(service: &Service, since: Millis) -> u32 {
+    let recent =
+        timed(service).filter(|(at, message)| *at >= since && message.contains("unhealthy"));
+    recent
+        .filter_map(|(_, message)| number_after(message, " replaced "))
+        .fold(0, u32::saturating_add)
+}
+
+/// Whether ECS has said that it launches less often, and has reported no steady state since.
+pub(crate) fn backs_off(service: &Service, since: Millis) -> bool {
+    timed(service)
+        .take_while(|(at, message)| *at >= since && !cause::mentions(message, SETTLED))
+        .any(|(_, message)| message.contains(BACK_OFF))
 }
 
 /// What the load balancer said of a target.

@@ -53,6 +53,8 @@ pub use diagnosis::Diagnosis;
 #[doc(hidden)]
 pub use history::History;
 pub use logs::LogStream;
+#[doc(hidden)]
+pub use policy::Replacement;
 pub use policy::bake_time;
 pub use problem::Problem;
 pub use refusal::explain_refusal;

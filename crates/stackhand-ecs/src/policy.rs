@@ -5,22 +5,36 @@ use std::time::Duration;
 use aws_sdk_ecs::types::{DeploymentConfiguration, DeploymentStrategy, Service};
 use stackhand::{mins, secs};
 
-use crate::time::{Millis, span};
+use crate::time::Millis;
 
 #[derive(Clone)]
 pub(crate) struct Policy {
     pub(crate) allowance: Option<u32>,
     pub(crate) soak: Duration,
     pub(crate) capacity_timeout: Duration,
-    pub(crate) timeout: Duration,
+    pub(crate) timeout: Option<Duration>,
     /// When the timeout began to run.
     pub(crate) started: Millis,
     /// Whether the rollout is someone else's, and may have been going for a long time.
     pub(crate) is_onlooker: bool,
+    /// Whether no later look will follow, as with `why`.
+    pub(crate) looks_once: bool,
+    pub(crate) replacement: Replacement,
+}
+
+/// What it means to an onlooker that another deployment has taken a rollout's place.
+#[derive(Clone, Copy, Debug)]
+pub enum Replacement {
+    /// It is too early to say.
+    Undecided,
+    /// The stack has rolled back, which is no problem in itself.
+    Rollback,
+    /// What was asked for does not run.
+    Failure,
 }
 
 impl Policy {
-    pub(crate) const DEFAULT_SOAK: Duration = secs(30);
+    pub(crate) const DEFAULT_SOAK: Duration = secs(60);
     pub(crate) const DEFAULT_TIMEOUT: Duration = mins(30);
 
     pub(crate) fn new(started: Millis) -> Self {
@@ -28,14 +42,16 @@ impl Policy {
             allowance: None,
             soak: Self::DEFAULT_SOAK,
             capacity_timeout: mins(5),
-            timeout: Self::DEFAULT_TIMEOUT,
+            timeout: None,
             started,
             is_onlooker: false,
+            looks_once: false,
+            replacement: Replacement::Undecided,
         }
     }
 
-    pub(crate) fn deadline(&self) -> Millis {
-        self.started + span(self.timeout)
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Self::DEFAULT_TIMEOUT)
     }
 
     pub(crate) fn allowed_failures(&self, service: &Service) -> u32 {

@@ -101,8 +101,7 @@ impl Problem {
     }
 
     /// Whether it says only that the deployment was superseded or the service deleted.
-    #[doc(hidden)]
-    pub fn is_outside_change(&self) -> bool {
+    pub(crate) fn is_outside_change(&self) -> bool {
         self.is_outside_change
     }
 

@@ -60,6 +60,17 @@ pub struct WatchState {
     /// The id of a failed task in a long list, for a verdict that falls in another part of it.
     #[serde(rename = "e", skip_serializing_if = "Option::is_none")]
     pub(crate) example: Option<String>,
+    #[serde(rename = "r", skip_serializing_if = "Option::is_none")]
+    pub(crate) rounds: Option<Rounds>,
+    /// Whether an onlooker may not read the stopped tasks.
+    #[serde(rename = "d", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_denied: bool,
+    /// The greatest lead over older deployments that an onlooker has seen, and its second.
+    #[serde(rename = "a", skip_serializing_if = "Option::is_none")]
+    pub(crate) advance: Option<(i32, u32)>,
+    /// Since when an onlooker's looks have agreed on a failure.
+    #[serde(rename = "f", skip_serializing_if = "Option::is_none")]
+    pub(crate) failing_since: Option<i64>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -89,6 +100,46 @@ impl WatchState {
     /// Whether the verdict waits for the rest of a list.
     pub(crate) fn is_sweeping(&self) -> bool {
         self.census.is_some() || self.owed_sweeps > 0
+    }
+}
+
+/// The extremes of the counted failures, in seconds. A task that is read twice changes none of them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "[u32; 5]", into = "[u32; 5]")]
+pub(crate) struct Rounds {
+    pub(crate) first_failure: u32,
+    pub(crate) last_failure: u32,
+    /// Of a task that went on to fail.
+    pub(crate) last_launch: u32,
+    /// From launch to failure.
+    pub(crate) longest_attempt: u32,
+    /// From start to crash.
+    pub(crate) longest_run: u32,
+}
+
+impl Rounds {
+    pub(crate) fn merge(self, other: Self) -> Self {
+        Self {
+            first_failure: self.first_failure.min(other.first_failure),
+            last_failure: self.last_failure.max(other.last_failure),
+            last_launch: self.last_launch.max(other.last_launch),
+            longest_attempt: self.longest_attempt.max(other.longest_attempt),
+            longest_run: self.longest_run.max(other.longest_run),
+        }
+    }
+}
+
+impl From<[u32; 5]> for Rounds {
+    fn from(
+        [first_failure, last_failure, last_launch, longest_attempt, longest_run]: [u32; 5],
+    ) -> Self {
+        Self { first_failure, last_failure, last_launch, longest_attempt, longest_run }
+    }
+}
+
+impl From<Rounds> for [u32; 5] {
+    fn from(it: Rounds) -> Self {
+        [it.first_failure, it.last_failure, it.last_launch, it.longest_attempt, it.longest_run]
     }
 }
 
@@ -197,7 +248,7 @@ pub(crate) struct Pace {
     credit: i32,
     /// The pages that the last listing took, or zero before the first.
     pages: i32,
-    alert: u8,
+    pub(crate) alert: u8,
     running: i32,
     placed: i32,
     failed_tasks: i32,
@@ -340,6 +391,11 @@ mod tests {
             (progress.tally.failed, progress.pace.alert, progress.blocked_since),
             (3, 2, Some(5))
         );
+        assert_eq!(serde_json::to_string(&progress).unwrap(), stored);
+
+        let stored = r#"{"t":[3,0,0,9],"p":[-1,1,2,1,2,0],"r":[28,61,33,29,8]}"#;
+        let progress: WatchState = serde_json::from_str(stored).unwrap();
+        assert_eq!(progress.rounds.map(|it| (it.last_launch, it.longest_run)), Some((33, 8)));
         assert_eq!(serde_json::to_string(&progress).unwrap(), stored);
     }
 }

@@ -18,6 +18,8 @@ pub enum Phase {
     Failed,
     /// Another deployment has taken its place, or the service is deleted, and it had not failed.
     Replaced,
+    /// It is not judged.
+    Unknown,
 }
 
 /// The verdict of one look at a rollout. [`Watch::look`](crate::Watch::look) has an example.
@@ -37,19 +39,46 @@ pub struct Status {
 }
 
 impl Status {
-    pub(crate) fn new(phase: Phase, progress: String) -> Self {
+    /// A status with no counts and no problem.
+    #[doc(hidden)]
+    pub fn new(phase: Phase, progress: impl Into<String>) -> Self {
         Self {
             phase,
             running: 0,
             desired: 0,
             failed: 0,
-            progress,
+            progress: progress.into(),
             problem: None,
             doubt: Duration::ZERO,
             look_in: None,
             is_partial: false,
             denied: Vec::new(),
             calls: 0,
+        }
+    }
+
+    /// Keeps the problem of an `earlier` look, since not every look reads the stopped tasks again.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn after(self, earlier: &Self) -> Self {
+        let stands = self.phase != Phase::Done && self.failed > 0;
+        Self {
+            problem: self.problem.or_else(|| earlier.problem.clone().filter(|_| stands)),
+            ..self
+        }
+    }
+
+    /// The same evidence, for a service that can no longer be judged.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn restated(&self, phase: Phase, progress: &str) -> Self {
+        let Self { running, desired, failed, .. } = *self;
+        Self {
+            running,
+            desired,
+            failed,
+            problem: self.problem.clone(),
+            ..Self::new(phase, progress)
         }
     }
 

@@ -8,7 +8,7 @@ use aws_sdk_ecs::types::Service;
 use stackhand::{Check, Op, Result, mins, secs};
 
 use crate::fetch::Fetcher;
-use crate::policy::Policy;
+use crate::policy::{Policy, Replacement};
 use crate::rollout::Rollout;
 use crate::service_ref::ServiceRef;
 use crate::snapshot::Snapshot;
@@ -64,7 +64,7 @@ impl Watch {
     /// The timeout, unless another is set: 30 minutes.
     pub const DEFAULT_TIMEOUT: Duration = Policy::DEFAULT_TIMEOUT;
 
-    /// The soak, unless another is set: 30 seconds.
+    /// The soak, unless another is set: 60 seconds.
     pub const DEFAULT_SOAK: Duration = Policy::DEFAULT_SOAK;
 
     /// A watch with the default policy.
@@ -80,14 +80,16 @@ impl Watch {
 
     /// Fails the rollout once more than this many of its tasks have failed, whatever the cause.
     ///
-    /// By default 2 may fail, or a tenth of the desired count if that is more, and a cause that
-    /// cannot heal fails at first sight. One that usually heals does not count for three minutes.
+    /// By default 2 may fail, or a tenth of the desired count if that is more, and a replacement
+    /// must be among them. A cause that cannot heal then fails at first sight, and one that usually
+    /// heals does not count for three minutes.
     pub fn allowance(mut self, failures: u32) -> Self {
         self.policy.allowance = Some(failures);
         self
     }
 
-    /// How long tasks must have run, counted from their start. The default is 30 s.
+    /// How long tasks must have run, counted from their start. The default is 60 s. After a crash
+    /// they must also outlast that task, unless this is zero.
     pub fn soak(mut self, soak: Duration) -> Self {
         self.policy.soak = soak;
         self
@@ -102,7 +104,7 @@ impl Watch {
 
     /// Bounds the whole wait.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.policy.timeout = timeout;
+        self.policy.timeout = Some(timeout);
         self
     }
 
@@ -126,10 +128,18 @@ impl Watch {
     }
 
     /// Judges a rollout that someone else began, perhaps long ago. What happened before the first
-    /// look counts, failures that are over do not, and a denied read costs only its own part.
+    /// look counts, failures that are over do not, and a denied read costs only its own part. Only
+    /// an incomplete rollout times out, and unless a timeout is set, only while nothing advances.
     pub fn as_onlooker(mut self) -> Self {
         self.policy.is_onlooker = true;
         self
+    }
+
+    /// As an onlooker that knows the stack. It is for `stackhand-wait`, and may change in any release.
+    #[doc(hidden)]
+    pub fn for_stack(mut self, replacement: Replacement, looks_once: bool) -> Self {
+        (self.policy.replacement, self.policy.looks_once) = (replacement, looks_once);
+        self.as_onlooker()
     }
 
     /// Polls the rollout to its verdict every 5 s, as the step `name`, at under three calls a poll
@@ -152,7 +162,7 @@ impl Watch {
             Ok(self.check(status).keep(state))
         };
         let wait = op.stabilize_with(name, poll).every(POLL_INTERVAL);
-        wait.timeout(self.policy.timeout.saturating_add(BACKSTOP)).await
+        wait.timeout(self.policy.timeout().saturating_add(BACKSTOP)).await
     }
 
     /// Judges the rollout once. `service` is what DescribeServices has just given, so that many can be

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use crate::Event;
 use crate::address::Address;
 use crate::history::Progress;
+use crate::policy::Limits;
 
 /// One resource's create, update or delete within an operation. Its rollback is another.
 ///
@@ -29,6 +30,7 @@ pub struct Activity {
     pub(crate) ended: Option<SystemTime>,
     pub(crate) is_rollback: bool,
     pub(crate) service: Option<Address>,
+    pub(crate) limits: Option<Limits>,
 }
 
 impl Activity {
@@ -102,6 +104,7 @@ pub(crate) fn activities(
         match latest.get(event.logical_id()).map(|index| &mut found[*index]) {
             Some(open) if open.goes_on_with(event, is_rollback) => {
                 open.service = Address::after(open.service.take(), event.service.clone());
+                open.limits = open.limits.or(event.limits);
                 (open.event, open.ended) = (event.clone(), ended);
                 continue;
             }
@@ -117,6 +120,7 @@ pub(crate) fn activities(
             ended,
             is_rollback,
             service: event.service.clone(),
+            limits: event.limits,
         });
     }
     let end = operation.events.last().filter(|_| operation.verdict.is_some()).map(Event::time);

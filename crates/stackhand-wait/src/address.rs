@@ -8,6 +8,8 @@ use stackhand_ecs::ServiceRef;
 
 /// The length of the digest that ends a name which our handler generates.
 const NAME_SUFFIX: usize = 12;
+/// The types that deploy tasks, but not as a service's deployment.
+const UNJUDGED: [&str; 3] = ["AWS::ECS::TaskSet", "AWS::ECS::PrimaryTaskSet", "AWS::ECS::Daemon"];
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Address {
@@ -17,6 +19,8 @@ pub(crate) enum Address {
         cluster: String,
         prefix: String,
     },
+    /// A task set or a daemon, by its logical id.
+    Unjudged(String),
 }
 
 impl fmt::Debug for Address {
@@ -28,6 +32,9 @@ impl fmt::Debug for Address {
 impl Address {
     /// Whatever its type, a resource whose id is a service's ARN stands for that service.
     pub(crate) fn of(event: &StackEvent) -> Option<Self> {
+        if event.resource_type().is_some_and(|kind| UNJUDGED.contains(&kind)) {
+            return Some(Self::Unjudged(event.logical_resource_id()?.to_owned()));
+        }
         let id = event.physical_resource_id().unwrap_or_default();
         let is_ours = event.resource_type() == Some("Custom::EcsService");
         let path = service_path(id);

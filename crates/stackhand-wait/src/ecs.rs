@@ -7,14 +7,17 @@ use aws_sdk_ecs::types::Service;
 use aws_types::SdkConfig;
 use stackhand::{Code, Error, Result, secs};
 use stackhand_ecs::{History, LogStream, ServiceRef, Status, Watch, WatchState};
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::address::is_generated;
 
 /// The most services that DescribeServices takes.
 pub(crate) const BATCH: usize = 10;
-/// Four calls a second.
-const TIME_PER_CALL: Duration = Duration::from_millis(250);
+/// The time that each call of a wait is given: four a second.
+pub(crate) const WAITING_PACE: Duration = Duration::from_millis(250);
+/// Just under the 20 calls a second at which ECS refills its buckets, whose bursts stay for others.
+pub(crate) const ONE_LOOK_PACE: Duration = Duration::from_millis(55);
 /// A silent ECS holds up the stack's own verdict for no longer than these.
 const CALL_TIME: Duration = secs(10);
 const LOOK_TIME: Duration = secs(40);
@@ -25,13 +28,20 @@ pub(crate) struct Ecs {
     logs: aws_sdk_cloudwatchlogs::Client,
     config: SdkConfig,
     /// When the calls so far are paid for.
-    free_at: Instant,
+    free_at: Mutex<Instant>,
+    time_per_call: Duration,
 }
 
 impl Ecs {
-    pub(crate) fn new(config: &SdkConfig) -> Self {
+    pub(crate) fn new(config: &SdkConfig, time_per_call: Duration) -> Self {
         let logs = aws_sdk_cloudwatchlogs::Client::new(config);
-        Self { client: Client::new(config), logs, config: config.clone(), free_at: Instant::now() }
+        Self {
+            client: Client::new(config),
+            logs,
+            config: config.clone(),
+            free_at: Mutex::new(Instant::now()),
+            time_per_call,
+        }
     }
 
     pub(crate) fn now(&self) -> SystemTime {
@@ -39,19 +49,15 @@ impl Ecs {
     }
 
     /// Up to [`BATCH`] services of one cluster. Those that are missing are left out.
-    pub(crate) async fn describe(
-        &mut self,
-        cluster: &str,
-        names: Vec<String>,
-    ) -> Result<Vec<Service>> {
+    pub(crate) async fn describe(&self, cluster: &str, names: Vec<String>) -> Result<Vec<Service>> {
         let call = self.client.describe_services().cluster(cluster).set_services(Some(names));
         let read = async { Ok(call.send().await?.services.unwrap_or_default()) };
-        empty_if_missing(paced(&mut self.free_at, CALL_TIME, read, |_| 1).await)
+        empty_if_missing(self.paced(CALL_TIME, read, |_| 1).await)
     }
 
     /// The newest service that our handler named with this prefix.
     pub(crate) async fn find_generated(
-        &mut self,
+        &self,
         cluster: &str,
         prefix: &str,
     ) -> Result<Option<Service>> {
@@ -60,9 +66,7 @@ impl Ecs {
         let mut names = Vec::new();
         for _ in 0..MOST_PAGES {
             let read = async { Ok(pages.try_next().await?) };
-            let Some(page) =
-                empty_if_missing(paced(&mut self.free_at, CALL_TIME, read, |_| 1).await)?
-            else {
+            let Some(page) = empty_if_missing(self.paced(CALL_TIME, read, |_| 1).await)? else {
                 break;
             };
             let listed = page.service_arns().iter().filter_map(|arn| arn.rsplit('/').next());
@@ -75,41 +79,50 @@ impl Ecs {
         Ok(self.describe(cluster, names).await?.into_iter().max_by_key(|it| it.created_at))
     }
 
-    pub(crate) async fn history(&mut self, service: &ServiceRef) -> Result<History> {
-        paced(&mut self.free_at, CALL_TIME, History::read(&self.client, service), History::calls)
-            .await
+    pub(crate) async fn history(&self, service: &ServiceRef) -> Result<History> {
+        self.paced(CALL_TIME, History::read(&self.client, service), History::calls).await
     }
 
     pub(crate) async fn look(
-        &mut self,
+        &self,
         watch: &Watch,
         service: Service,
         state: &mut WatchState,
     ) -> Result<Status> {
         let now = self.now();
         let look = watch.look(&self.client, Some(service), now, state);
-        paced(&mut self.free_at, LOOK_TIME, look, Status::calls).await
+        self.paced(LOOK_TIME, look, Status::calls).await
     }
 
     pub(crate) async fn tail(&self, stream: &LogStream, count: usize) -> Result<Vec<String>> {
         within(CALL_TIME, stream.tail(&self.logs, count)).await
     }
-}
 
-/// Waits until earlier calls are paid for, and then runs `read` on credit.
-fn paced<T>(
-    free_at: &mut Instant,
-    limit: Duration,
-    read: impl Future<Output = Result<T>>,
-    calls: impl FnOnce(&T) -> u32,
-) -> impl Future<Output = Result<T>> {
-    let read = within(limit, read);
-    async move {
-        sleep_until(*free_at).await;
-        let began = Instant::now();
-        let result = read.await;
-        *free_at = began + TIME_PER_CALL * result.as_ref().map_or(1, calls);
-        result
+    /// Waits until earlier calls are paid for, pays for one, and runs the rest of `read` on credit.
+    fn paced<T>(
+        &self,
+        limit: Duration,
+        read: impl Future<Output = Result<T>>,
+        calls: impl FnOnce(&T) -> u32,
+    ) -> impl Future<Output = Result<T>> {
+        let read = within(limit, read);
+        async move {
+            loop {
+                let mut free_at = self.free_at.lock().await;
+                let turn = *free_at;
+                if turn <= Instant::now() {
+                    *free_at = Instant::now() + self.time_per_call;
+                    break;
+                }
+                drop(free_at);
+                sleep_until(turn).await;
+            }
+            let result = read.await;
+            let mut free_at = self.free_at.lock().await;
+            *free_at = *free_at + self.time_per_call * result.as_ref().map_or(1, calls)
+                - self.time_per_call;
+            result
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use aws_sdk_cloudformation::types::{HookFailureMode, HookStatus, StackEvent};
 
 use crate::address::Address;
+use crate::policy::Limits;
 
 /// The kind of stack operation to wait for.
 ///
@@ -75,6 +76,8 @@ pub struct Event {
     /// The name and the words of a hook that stopped the resource or the stack.
     pub(crate) hook_failure: Option<String>,
     pub(crate) service: Option<Address>,
+    /// `None` unless it is about a service, and shows its properties.
+    pub(crate) limits: Option<Limits>,
 }
 
 impl Event {
@@ -167,8 +170,10 @@ impl Event {
     pub(crate) fn from_sdk(event: StackEvent) -> Self {
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         let time = event.timestamp.and_then(|time| SystemTime::try_from(time).ok());
+        let service = Address::of(&event);
         Self {
-            service: Address::of(&event),
+            limits: service.as_ref().and(event.resource_properties()).map(Limits::of),
+            service,
             hook_failure: hook_failure(&event),
             id: event.event_id.unwrap_or_default(),
             stack_id: event.stack_id.unwrap_or_default(),
@@ -221,6 +226,7 @@ pub(crate) fn literal(lines: &str) -> Vec<Event> {
             operation_id: None,
             hook_failure: None,
             service: None,
+            limits: None,
         }
     };
     lines.trim().lines().enumerate().map(event).collect()

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use stackhand::plain_text;
-use stackhand_ecs::{Phase, Problem, ServiceRef};
+use stackhand_ecs::{Phase, Problem, ServiceRef, Status};
 
 /// The state of the deployment that matters, of one ECS service. All of its texts are
 /// [plain](stackhand::plain_text).
@@ -27,12 +27,7 @@ pub struct Finding {
     pub(crate) service: Option<ServiceRef>,
     pub(crate) is_rollback: bool,
     pub(crate) deployment: Option<String>,
-    pub(crate) phase: Option<Phase>,
-    pub(crate) running: u32,
-    pub(crate) desired: u32,
-    pub(crate) failed: u32,
-    pub(crate) progress: String,
-    pub(crate) problem: Option<Problem>,
+    pub(crate) status: Status,
     pub(crate) log_lines: Vec<String>,
     pub(crate) notes: Vec<String>,
 }
@@ -44,12 +39,7 @@ impl Finding {
             service: None,
             is_rollback,
             deployment: None,
-            phase: None,
-            running: 0,
-            desired: 0,
-            failed: 0,
-            progress: "not read".to_owned(),
-            problem: None,
+            status: Status::new(Phase::Unknown, "not read"),
             log_lines: Vec::new(),
             notes: Vec::new(),
         }
@@ -77,32 +67,32 @@ impl Finding {
 
     /// How far it has come. `None` if it could not be judged; the [notes](Self::notes) say why.
     pub fn phase(&self) -> Option<Phase> {
-        self.phase
+        Some(self.status.phase()).filter(|phase| *phase != Phase::Unknown)
     }
 
     /// The deployment's tasks that run.
     pub fn running(&self) -> u32 {
-        self.running
+        self.status.running()
     }
 
     /// The service's desired count.
     pub fn desired(&self) -> u32 {
-        self.desired
+        self.status.desired()
     }
 
     /// The deployment's tasks that have failed.
     pub fn failed_tasks(&self) -> u32 {
-        self.failed
+        self.status.failed_tasks()
     }
 
     /// One line with the counts and what is awaited.
     pub fn progress(&self) -> &str {
-        &self.progress
+        self.status.progress()
     }
 
     /// Why it failed. While it is under way, what holds it up, if that is known.
     pub fn problem(&self) -> Option<&Problem> {
-        self.problem.as_ref()
+        self.status.problem()
     }
 
     /// The blamed container's last lines, oldest first.
@@ -116,13 +106,13 @@ impl Finding {
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.phase == Some(Phase::Failed)
+        self.status.phase() == Phase::Failed
     }
 
     /// The problem in words, or for a failure that has none, the progress.
     pub(crate) fn diagnosis(&self) -> Option<String> {
-        let fallback = || self.has_failed().then(|| self.progress.clone());
-        self.problem.as_ref().map(Problem::to_string).or_else(fallback)
+        let fallback = || self.has_failed().then(|| self.progress().to_owned());
+        self.status.problem().map(Problem::to_string).or_else(fallback)
     }
 
     pub(crate) fn note(&mut self, sentence: impl AsRef<str>) {
@@ -136,7 +126,6 @@ impl Finding {
 /// Log lines and ECS's words are left out, since they may hold secrets.
 impl fmt::Debug for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut debug = f.debug_struct("Finding");
-        debug.field("phase", &self.phase).field("progress", &self.progress).finish_non_exhaustive()
+        f.debug_struct("Finding").field("status", &self.status).finish_non_exhaustive()
     }
 }

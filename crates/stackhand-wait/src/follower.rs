@@ -2,13 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use aws_sdk_ecs::types::{DeploymentControllerType, DeploymentRolloutState, Service};
+use aws_sdk_ecs::types::{DeploymentControllerType, Service};
 use stackhand::{Code, Error, Result, mins, secs};
-use stackhand_ecs::{Phase, Problem, Rollout, ServiceRef, Status, Watch, WatchState, bake_time};
+use stackhand_ecs::{Phase, Problem, Replacement, Rollout, ServiceRef, Status, Watch, WatchState};
 use tokio::time::Instant;
 
 use crate::address::Address;
 use crate::ecs::Ecs;
+use crate::policy::Policy;
 use crate::subject::{Search, Subject};
 use crate::{Activity, Finding};
 
@@ -28,33 +29,6 @@ const EXPIRED: &str = "The evidence has expired, since ECS forgets stopped tasks
 const SUCCEEDED: &str =
     "Someone else's deployment has taken the place of the stack's, and is judged in its stead.";
 
-/// What deployments are judged by. Whatever is `None` is the judge's default.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Policy {
-    pub(crate) soak: Option<Duration>,
-    pub(crate) allowance: Option<u32>,
-    pub(crate) capacity_timeout: Option<Duration>,
-    pub(crate) log_lines: usize,
-    pub(crate) timeout: Option<Duration>,
-    /// Whether the service's state matters now, and not how the operation's own deployment went.
-    pub(crate) is_about_today: bool,
-}
-
-impl Policy {
-    fn watch(&self, at: &ServiceRef, rollout: &Rollout, service: &Service) -> Watch {
-        let ours = service.deployments().iter().find(|it| it.id() == Some(rollout.id()));
-        let is_rolling_out =
-            ours.and_then(|it| it.rollout_state()) == Some(&DeploymentRolloutState::InProgress);
-        let bake = service.deployment_configuration().map_or(Duration::ZERO, bake_time);
-        let limit = self.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT + bake);
-        let timeout = if is_rolling_out { limit } else { Duration::MAX };
-        let watch = Watch::new(at.clone(), rollout.clone()).as_onlooker().timeout(timeout);
-        let watch = self.soak.into_iter().fold(watch, Watch::soak);
-        let watch = self.allowance.into_iter().fold(watch, Watch::allowance);
-        self.capacity_timeout.into_iter().fold(watch, Watch::capacity_timeout)
-    }
-}
-
 pub(crate) struct Follower {
     /// `None` for a service that was asked about by name.
     pub(crate) activity: Option<Activity>,
@@ -62,7 +36,7 @@ pub(crate) struct Follower {
     pub(crate) finding: Finding,
     /// `None` once no further look can change the finding.
     pub(crate) due_at: Option<Instant>,
-    /// The read that failed last time, so that the finding is out of date or incomplete.
+    /// Why the finding is out of date or incomplete, such as a read that failed last time.
     pub(crate) blindness: Option<String>,
     /// Whether it is described by itself, since a batch is denied as a whole.
     pub(crate) goes_alone: bool,
@@ -72,9 +46,8 @@ pub(crate) struct Follower {
     pub(crate) is_partial: bool,
     /// How many looks in a row have not found the service.
     pub(crate) misses: u8,
-    /// Whether a failure has been seen for long enough to be acted on.
-    is_confirmed: bool,
-    failed_at: Option<Instant>,
+    /// Whether the last look failed, so that the finding is an earlier one's.
+    is_outdated: bool,
     search: Search,
     state: WatchState,
     log_reads: u8,
@@ -86,7 +59,7 @@ impl Follower {
         if let Address::Known(service) = &address {
             finding.service = Some(service.clone());
         }
-        Self {
+        let mut follower = Self {
             activity,
             address,
             finding,
@@ -96,12 +69,15 @@ impl Follower {
             is_foreign: false,
             is_partial: false,
             misses: 0,
-            is_confirmed: false,
-            failed_at: None,
+            is_outdated: false,
             search: Search::default(),
             state: WatchState::default(),
             log_reads: 0,
+        };
+        if let Address::Unjudged(_) = follower.address {
+            follower.abstain("Task sets and daemons are not judged.".to_owned());
         }
+        follower
     }
 
     /// Takes in the resource's latest events.
@@ -114,7 +90,7 @@ impl Follower {
     }
 
     pub(crate) fn has_failed_for_certain(&self) -> bool {
-        self.finding.has_failed() && self.is_confirmed
+        self.finding.has_failed() && self.finding.status.doubt().is_zero() && !self.is_outdated
     }
 
     fn is_resource_at_work(&self) -> bool {
@@ -127,7 +103,7 @@ impl Follower {
 
     /// Takes in a read that failed. Only one that may pass is tried again.
     pub(crate) fn suffer(&mut self, action: &str, error: &Error) {
-        self.is_confirmed = false;
+        self.is_outdated = true;
         self.blindness = Some(match error.code() {
             Code::AccessDenied => format!("{action} is denied, so the service cannot be judged."),
             _ => format!("ECS could not be read: {}", error.message()),
@@ -138,12 +114,12 @@ impl Follower {
     /// Judges what DescribeServices has just given, which is `None` for a missing service.
     pub(crate) async fn look(
         &mut self,
-        ecs: &mut Ecs,
+        ecs: &Ecs,
         policy: &Policy,
         service: Option<Service>,
     ) -> Result<()> {
         self.misses = if service.is_none() { self.misses.saturating_add(1) } else { 0 };
-        (self.blindness, self.is_partial) = (None, false);
+        (self.blindness, self.is_partial, self.is_outdated) = (None, false, false);
         match (service, self.finding.service.clone()) {
             (service, _) if self.is_about_removal(service.as_ref()) => {
                 self.follow_removal(service.as_ref())
@@ -160,16 +136,10 @@ impl Follower {
     }
 
     fn follow_removal(&mut self, service: Option<&Service>) {
-        let Some(service) = service.filter(|it| it.status() != Some("INACTIVE")) else {
-            return self.conclude(Some(Phase::Done), "deleted");
-        };
         let since = self.activity.as_ref().map_or(SystemTime::UNIX_EPOCH, Activity::began);
-        self.finding.problem = Problem::in_events(service, since);
-        self.finding.running = service.running_count().unsigned_abs();
-        self.finding.progress =
-            format!("{} still running, waiting for the delete", self.finding.running);
-        self.finding.phase = Some(Phase::Underway);
-        self.due_at = self.is_resource_at_work().then(Instant::now);
+        self.finding.status = Status::of_removal(service, since);
+        let goes_on = self.finding.status.phase() != Phase::Done && self.is_resource_at_work();
+        self.due_at = goes_on.then(Instant::now);
     }
 
     fn miss(&mut self, now: SystemTime) {
@@ -179,38 +149,42 @@ impl Follower {
             self.is_partial = true;
         } else if self.has_resource_failed() {
             self.finding.note("ECS no longer shows the service, so its evidence is gone.");
-            self.conclude(self.finding.phase.filter(|it| *it == Phase::Failed), "not found");
+            let phase = if self.finding.has_failed() { Phase::Failed } else { Phase::Unknown };
+            self.conclude(self.finding.status.restated(phase, "not found"));
         } else if self.is_resource_at_work() || began.is_some_and(|began| now < began + APPEARANCE)
         {
             self.postpone("waiting for ECS to show the service");
         } else {
-            self.finding.problem = None;
-            self.conclude(Some(Phase::Failed), "The service no longer exists.");
+            self.conclude(Status::new(Phase::Failed, "The service no longer exists."));
         }
     }
 
     fn postpone(&mut self, progress: &str) {
-        (self.finding.phase, self.finding.progress) = (Some(Phase::Underway), progress.to_owned());
+        self.finding.status = self.finding.status.restated(Phase::Underway, progress);
         self.due_at = Some(Instant::now());
     }
 
-    fn conclude(&mut self, phase: Option<Phase>, progress: &str) {
-        (self.finding.phase, self.finding.progress) = (phase, progress.to_owned());
-        (self.is_confirmed, self.due_at) = (true, None);
+    fn conclude(&mut self, status: Status) {
+        (self.finding.status, self.due_at) = (status, None);
+    }
+
+    fn abstain(&mut self, why: String) {
+        self.blindness = Some(why);
+        self.conclude(Status::new(Phase::Unknown, "not judged"));
     }
 
     async fn follow(
         &mut self,
-        ecs: &mut Ecs,
+        ecs: &Ecs,
         policy: &Policy,
         at: &ServiceRef,
         service: Service,
     ) -> Result<()> {
         let controller = service.deployment_controller().map(|it| it.r#type());
         if let Some(other) = controller.filter(|it| **it != DeploymentControllerType::Ecs) {
-            self.finding
-                .note(format!("A service with the {other} deployment controller is not judged."));
-            self.conclude(None, "not judged");
+            self.abstain(format!(
+                "A service with the {other} deployment controller is not judged."
+            ));
             return Ok(());
         }
         let subject = match &self.activity {
@@ -226,14 +200,13 @@ impl Follower {
         match subject {
             Subject::Own(rollout) | Subject::Successor(rollout) | Subject::Overtaken(rollout) => {
                 if self.finding.deployment() != Some(rollout.id()) {
-                    (self.state, self.failed_at) = (WatchState::default(), None);
-                    (self.finding.deployment, self.finding.problem) =
-                        (Some(rollout.id().to_owned()), None);
+                    self.state = WatchState::default();
+                    self.finding.deployment = Some(rollout.id().to_owned());
+                    self.finding.status = Status::new(Phase::Unknown, "not read");
                 }
-                let status = ecs
-                    .look(&policy.watch(at, &rollout, &service), service, &mut self.state)
-                    .await?;
-                self.take(&status, ecs.now());
+                let status =
+                    ecs.look(&self.watch(policy, at, rollout), service, &mut self.state).await?;
+                self.take(status, ecs.now());
                 if is_succeeded {
                     self.finding.note(SUCCEEDED);
                 }
@@ -243,68 +216,57 @@ impl Follower {
                 self.read_log(ecs, policy.log_lines).await;
             }
             Subject::Finished => {
-                self.finding.problem = None;
-                self.conclude(Some(Phase::Done), "it succeeded, and another has followed it");
+                self.conclude(Status::new(
+                    Phase::Done,
+                    "it succeeded, and another has followed it",
+                ));
             }
             Subject::Unseen => self.postpone("waiting for ECS to show the change"),
             Subject::Absent if self.has_resource_failed() => {
                 self.note_if_expired(ecs.now());
-                self.conclude(None, "no deployment was found");
+                self.conclude(
+                    self.finding.status.restated(Phase::Unknown, "no deployment was found"),
+                );
             }
             Subject::Absent => self.miss(ecs.now()),
         }
         Ok(())
     }
 
-    fn take(&mut self, status: &Status, now: SystemTime) {
-        let (mut phase, mut problem) = (status.phase(), status.problem().cloned());
-        if phase == Phase::Replaced && self.has_resource_failed() {
-            // It was the stack's own rollback that replaced it.
-            problem = problem.filter(|problem| !problem.is_outside_change());
-        } else if phase == Phase::Replaced && (self.is_foreign || !self.is_resource_at_work()) {
-            phase = Phase::Failed;
-        }
-        // Not every look reads the stopped tasks again.
-        if problem.is_none() && phase != Phase::Done && status.failed_tasks() > 0 {
-            problem = self.finding.problem.clone();
-        }
-        let blamed = |problem: Option<&Problem>| {
-            problem.map(|it| (it.headline().to_owned(), it.container().map(str::to_owned)))
+    /// The caller's limits win over those of the service's own properties.
+    fn watch(&self, policy: &Policy, at: &ServiceRef, rollout: Rollout) -> Watch {
+        let replacement = match () {
+            () if self.has_resource_failed() => Replacement::Rollback,
+            () if self.is_foreign || !self.is_resource_at_work() => Replacement::Failure,
+            () => Replacement::Undecided,
         };
-        if blamed(problem.as_ref()) != blamed(self.finding.problem()) {
+        let watch = Watch::new(at.clone(), rollout).for_stack(replacement, policy.is_about_today);
+        let own = self.activity.as_ref().and_then(|activity| activity.limits).unwrap_or_default();
+        policy.limits.apply(own.apply(watch))
+    }
+
+    /// Takes in the judge's verdict, and schedules the next look.
+    fn take(&mut self, status: Status, now: SystemTime) {
+        let status = status.after(&self.finding.status);
+        let blamed = |status: &Status| {
+            status.problem().map(|it| (it.headline().to_owned(), it.container().map(str::to_owned)))
+        };
+        if blamed(&status) != blamed(&self.finding.status) {
             (self.finding.log_lines, self.log_reads) = (Vec::new(), 0);
         }
-        let finding = &mut self.finding;
-        (finding.running, finding.desired, finding.failed) =
-            (status.running(), status.desired(), status.failed_tasks());
-        finding.progress = match phase {
-            Phase::Underway | Phase::Done => status.progress().to_owned(),
-            _ => format!(
-                "{} of its {} tasks running, {} failed",
-                finding.running, finding.desired, finding.failed
-            ),
-        };
-        (finding.phase, finding.problem) = (Some(phase), problem);
-        if self.has_resource_failed() && self.finding.problem.is_none() {
+        if self.has_resource_failed() && status.problem().is_none() {
             self.note_if_expired(now);
         }
         self.note_denied(status.denied().iter().copied());
-        self.schedule(status, phase);
-    }
-
-    fn schedule(&mut self, status: &Status, phase: Phase) {
-        let now = Instant::now();
-        self.failed_at = (phase == Phase::Failed).then(|| self.failed_at.unwrap_or(now));
-        self.is_confirmed = self.failed_at.is_some_and(|at| now - at >= status.doubt());
-        self.is_partial = status.is_partial();
-        let is_settled = match phase {
-            Phase::Failed => self.is_confirmed,
+        let is_settled = match status.phase() {
+            Phase::Failed => status.doubt().is_zero(),
             Phase::Done => true,
-            _ => self.has_resource_failed() && !self.is_partial,
+            _ => self.has_resource_failed() && !status.is_partial(),
         };
-        self.is_partial |= phase == Phase::Failed && !self.is_confirmed;
-        self.due_at =
-            if is_settled { self.is_resource_at_work().then(|| now + REST) } else { Some(now) };
+        self.is_partial = status.is_partial() || (status.phase() == Phase::Failed && !is_settled);
+        let rest = self.is_resource_at_work().then_some(REST);
+        let pause = if is_settled { rest } else { Some(Duration::ZERO) };
+        (self.finding.status, self.due_at) = (status, pause.map(|pause| Instant::now() + pause));
     }
 
     fn note_denied(&mut self, actions: impl IntoIterator<Item = &'static str>) {

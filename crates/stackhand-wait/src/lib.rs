@@ -54,6 +54,7 @@ mod nested;
 mod news;
 mod outcome;
 mod pause;
+mod policy;
 mod polling;
 mod reader;
 mod report;

@@ -77,8 +77,8 @@ impl<F: FnMut(News<'_>)> Announcer<F> {
 
     pub(crate) fn finding(&mut self, finding: &Finding) {
         let key = (finding.path.clone(), finding.is_rollback);
-        let before = self.progress.insert(key.clone(), finding.progress.clone());
-        if finding.phase.is_some() && before.as_ref() != Some(&finding.progress) {
+        let before = self.progress.insert(key.clone(), finding.progress().to_owned());
+        if finding.phase().is_some() && before.as_deref() != Some(finding.progress()) {
             self.tell(News::Progress(finding));
         }
         if let Some(problem) = finding.problem() {

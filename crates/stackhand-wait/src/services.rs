@@ -1,14 +1,16 @@
 //! Follows all of an operation's ECS services, in batches and in turn.
 
 use aws_types::SdkConfig;
+use futures_util::future::join_all;
 use stackhand::{Code, Error, secs};
 use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep_until};
 
 use crate::address::Address;
-use crate::ecs::{BATCH, Ecs};
-use crate::follower::{Follower, Policy};
+use crate::ecs::{BATCH, Ecs, ONE_LOOK_PACE, WAITING_PACE};
+use crate::follower::Follower;
 use crate::pause::pause_after;
+use crate::policy::Policy;
 use crate::{Activity, Cause, Finding};
 
 /// A survey gives up after this many failed reads in a row.
@@ -27,7 +29,8 @@ pub(crate) struct Services {
 
 impl Services {
     pub(crate) fn new(config: &SdkConfig, policy: Policy) -> Self {
-        let ecs = Ecs::new(config);
+        let ecs =
+            Ecs::new(config, if policy.is_about_today { ONE_LOOK_PACE } else { WAITING_PACE });
         Self { ecs, policy, followers: Vec::new(), failures: 0, resumes_at: Instant::now() }
     }
 
@@ -149,18 +152,20 @@ impl Services {
                 };
             }
         };
-        for (done, index) in batch.iter().enumerate() {
-            let follower = &mut self.followers[*index];
+        let (ecs, policy, described) = (&self.ecs, &self.policy, &described);
+        let chosen =
+            self.followers.iter_mut().enumerate().filter(|(index, _)| batch.contains(index));
+        let looks = chosen.map(|(index, follower)| async move {
             let name = follower.finding.service().map(ServiceRef::name);
             let service = described.iter().find(|it| it.service_name() == name).cloned();
-            if let Err(error) = follower.look(&mut self.ecs, &self.policy, service).await {
-                follower.suffer("A read", &error);
-                if error.is_retryable() {
-                    return (batch[..done].to_vec(), false);
-                }
-            }
-        }
-        (batch.to_vec(), true)
+            let error = follower.look(ecs, policy, service).await.err();
+            error.iter().for_each(|error| follower.suffer("A read", error));
+            error.is_none_or(|error| !error.is_retryable()).then_some(index)
+        });
+        let finished: Vec<_> =
+            join_all(looks.collect::<Vec<_>>()).await.into_iter().flatten().collect();
+        let is_healthy = finished.len() == batch.len();
+        (finished, is_healthy)
     }
 
     /// A batch is of one cluster, or else one service whose name is not known yet.

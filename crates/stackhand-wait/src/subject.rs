@@ -57,7 +57,7 @@ impl Search {
 
     pub(crate) async fn latest(
         &mut self,
-        ecs: &mut Ecs,
+        ecs: &Ecs,
         at: &ServiceRef,
         service: &Service,
     ) -> Result<Subject> {
@@ -67,12 +67,17 @@ impl Search {
 
     pub(crate) async fn of_activity(
         &mut self,
-        ecs: &mut Ecs,
+        ecs: &Ecs,
         at: &ServiceRef,
         service: &Service,
         activity: &Activity,
         is_about_today: bool,
     ) -> Result<Subject> {
+        if self.own.is_none() && is_about_today && !activity.has_failed() {
+            // What the service itself lists will do, unless it may be ECS's rollback of an earlier one.
+            let until = activity.ended.unwrap_or(activity.began + SHOWS_WITHIN);
+            self.own = History::default().first_between(service, activity.began, Some(until));
+        }
         if self.own.is_none() {
             self.read(ecs, at).await?;
             self.own = self.history.first_between(service, activity.began, activity.ended);
@@ -106,7 +111,7 @@ impl Search {
         })
     }
 
-    async fn read(&mut self, ecs: &mut Ecs, at: &ServiceRef) -> Result<()> {
+    async fn read(&mut self, ecs: &Ecs, at: &ServiceRef) -> Result<()> {
         if self.read_at.is_none_or(|at| at.elapsed() >= SHOWS_WITHIN) {
             self.history = ecs.history(at).await?;
             self.read_at = Some(Instant::now());

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use aws_sdk_cloudformation::Client;
 use aws_types::SdkConfig;
 
-use crate::follower::Policy;
+use crate::policy::Policy;
 use crate::polling::Polling;
 use crate::services::Services;
 use crate::stack::Selection;
@@ -108,26 +108,26 @@ impl Wait {
 
     /// As [`Watch::soak`](stackhand_ecs::Watch::soak), for each service.
     pub fn soak(mut self, soak: Duration) -> Self {
-        self.policy.soak = Some(soak);
+        self.policy.limits.soak = Some(soak);
         self
     }
 
     /// As [`Watch::allowance`](stackhand_ecs::Watch::allowance), for each service.
     pub fn allowance(mut self, failures: u32) -> Self {
-        self.policy.allowance = Some(failures);
+        self.policy.limits.allowance = Some(failures);
         self
     }
 
     /// As [`Watch::capacity_timeout`](stackhand_ecs::Watch::capacity_timeout), for each service.
     pub fn capacity_timeout(mut self, timeout: Duration) -> Self {
-        self.policy.capacity_timeout = Some(timeout);
+        self.policy.limits.capacity_timeout = Some(timeout);
         self
     }
 
-    /// How long a rollout may stay incomplete before it counts as failed. The default is 30 minutes and
-    /// its bake time.
+    /// How long a rollout may stay incomplete before it counts as failed. By default it may stand still
+    /// for 30 minutes and its bake time, and an hour more while old tasks drain.
     pub fn deployment_timeout(mut self, timeout: Duration) -> Self {
-        self.policy.timeout = Some(timeout);
+        self.policy.limits.timeout = Some(timeout);
         self
     }
 

@@ -7,13 +7,13 @@ use tokio::time::timeout;
 
 use crate::address::service_path;
 use crate::cause::causes;
-use crate::follower::Policy;
 use crate::nested::NestedStacks;
+use crate::policy::Policy;
 use crate::polling::ONE_LOOK;
 use crate::reader::Reader;
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
-use crate::{Error, Report};
+use crate::{Error, Finding, Report};
 
 /// Asks what is wrong with a stack's latest operation, or with a service's latest deployment.
 ///
@@ -79,17 +79,32 @@ impl Why {
     /// When the stack or the service does not exist, or the stack cannot be read. Any other read that
     /// fails costs only its own part: see [`Report::is_conclusive`].
     pub async fn run(&self, config: &SdkConfig) -> Result<Report, Error> {
+        self.run_with_progress(config, |_| {}).await
+    }
+
+    /// Like [`run`](Self::run), and passes `on_look` each service's finding as it is made. A service
+    /// that takes several looks comes several times.
+    ///
+    /// # Errors
+    ///
+    /// As for `run`.
+    pub async fn run_with_progress(
+        &self,
+        config: &SdkConfig,
+        on_look: impl FnMut(&Finding),
+    ) -> Result<Report, Error> {
         let policy =
             Policy { log_lines: self.log_lines, is_about_today: true, ..Policy::default() };
         let mut services = Services::new(config, policy);
         let mut report = Report::new(services.ecs.now());
         match &self.question {
             Question::Stack(selection) => {
-                look_at_stack(&Client::new(config), selection, &mut services, &mut report).await?;
+                look_at_stack(&Client::new(config), selection, &mut services, &mut report, on_look)
+                    .await?;
             }
             Question::Service(service) => {
                 services.add(service.clone());
-                services.survey(|_| {}).await;
+                services.survey(on_look).await;
                 if services.followers.iter().any(|it| it.misses > 0) {
                     let (cluster, service) =
                         (service.cluster().to_owned(), service.name().to_owned());
@@ -109,6 +124,7 @@ async fn look_at_stack(
     selection: &Selection,
     services: &mut Services,
     report: &mut Report,
+    on_look: impl FnMut(&Finding),
 ) -> Result<(), Error> {
     let (mut reader, mut stack) = (Reader::new(client), Stack::new(selection));
     let message = format!("CloudFormation was throttled or silent for {} s", ONE_LOOK.as_secs());
@@ -125,7 +141,7 @@ async fn look_at_stack(
 
     let activities = nested.activities(&progress);
     services.update(&activities);
-    services.survey(|_| {}).await;
+    services.survey(on_look).await;
 
     // A delete that failed and was tried again is over and done with.
     let is_retried = |index: usize| {

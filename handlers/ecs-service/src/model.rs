@@ -11,8 +11,8 @@
 #[derive(Clone, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Service {
     /// The deployment fails once more of its tasks than this have failed. Unset, the allowance is
-    /// 2, or a tenth of the desired count if that is more, and a cause that cannot heal fails at
-    /// once.
+    /// 2, or a tenth of the desired count if that is more, a replacement must fail too, and a cause
+    /// that cannot heal fails at once.
     #[serde(rename = "AllowableStartupFailures", skip_serializing_if = "Option::is_none")]
     pub allowable_startup_failures: Option<i64>,
     /// Whether ECS moves tasks to keep them even across Availability Zones. Unset, it is on
@@ -110,8 +110,8 @@ pub struct Service {
     /// The Cloud Map service that tasks register with.
     #[serde(rename = "ServiceRegistries", skip_serializing_if = "Option::is_none")]
     pub service_registries: Option<Vec<ServiceRegistry>>,
-    /// How long every task must have been running before the deployment counts as a success.
-    /// Default 30.
+    /// How long every task must have been running before the deployment counts as a success. After
+    /// a crash, they must also outlast that task. Default 60.
     #[serde(rename = "SoakSeconds", skip_serializing_if = "Option::is_none")]
     pub soak_seconds: Option<i64>,
     /// How long the deployment may take in all. Default 1800, plus the bake time.

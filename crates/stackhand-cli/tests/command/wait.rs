@@ -47,7 +47,7 @@ pub(crate) fn serve_events(events: &[(&str, &str, &str)]) -> (String, Receiver<S
             ("", "Custom::EcsService")
         };
         format!(
-            "<member><EventId>{second}</EventId><StackId>{ID}</StackId><Timestamp>2030-01-02T03:04:0{second}.5Z</Timestamp>
+            "<member><EventId>{second}</EventId><StackId>{ID}</StackId><Timestamp>2020-01-02T03:04:0{second}.5Z</Timestamp>
              <LogicalResourceId>{name}</LogicalResourceId><PhysicalResourceId>{physical}</PhysicalResourceId>
              <ResourceType>{kind}</ResourceType><ResourceStatus>{status}</ResourceStatus>
              <ResourceStatusReason>{reason}</ResourceStatusReason></member>"
@@ -107,10 +107,10 @@ fn success_exits_0_and_is_coloured_only_on_request_in_a_pipe() {
 fn failure_exits_1_with_the_events_and_the_root_cause() {
     let ran = run(&mut wait(&serve_events(&FAILED).0, "shop"));
     let expected = "\
-2030-01-02T03:04:00Z  CREATE_IN_PROGRESS           shop  AWS::CloudFormation::Stack  User Initiated
-2030-01-02T03:04:01Z  CREATE_IN_PROGRESS           Web  Custom::EcsService
-2030-01-02T03:04:02Z  CREATE_FAILED                Web  Custom::EcsService  Exit code 1
-2030-01-02T03:04:03Z  ROLLBACK_COMPLETE            shop  AWS::CloudFormation::Stack
+2020-01-02T03:04:00Z  CREATE_IN_PROGRESS           shop  AWS::CloudFormation::Stack  User Initiated
+2020-01-02T03:04:01Z  CREATE_IN_PROGRESS           Web  Custom::EcsService
+2020-01-02T03:04:02Z  CREATE_FAILED                Web  Custom::EcsService  Exit code 1
+2020-01-02T03:04:03Z  ROLLBACK_COMPLETE            shop  AWS::CloudFormation::Stack
 
 The create of shop failed: ROLLBACK_COMPLETE
 Root cause: Web CREATE_FAILED: Exit code 1
@@ -133,7 +133,7 @@ fn json_is_alone_on_standard_output() {
     let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
     let cause = json!({
         "path": "Web", "logicalId": "Web", "physicalId": null, "type": "Custom::EcsService",
-        "status": "CREATE_FAILED", "reason": "Exit code 1", "time": "2030-01-02T03:04:02Z",
+        "status": "CREATE_FAILED", "reason": "Exit code 1", "time": "2020-01-02T03:04:02Z",
     });
     assert_eq!((&outcome["verdict"], &outcome["stackId"]), (&json!("failed"), &json!(ID)));
     assert_eq!(outcome["causes"], json!([cause]));
@@ -237,10 +237,12 @@ fn a_time_out_lists_what_is_unfinished_in_json_too() {
 fn a_deploy_without_changes_is_not_blamed_for_an_earlier_failure() {
     let (url, _) = serve_events(&FAILED);
     let since = |time| run(&mut against(&url, &["wait", "shop", "--since", time]));
-    assert_eq!(since("2030-01-02T04:04:00.9+01:00").exit, 1);
-    let ran = since("2030-01-02T03:05:00Z");
-    let expected = "Nothing to wait for: shop has begun no operation since 2030-01-02T03:05:00Z\n";
+    assert_eq!(since("2020-01-02T04:04:00.9+01:00").exit, 1);
+    let ran = since("2020-01-02T03:05:00Z");
+    let expected = "Nothing to wait for: shop has begun no operation since 2020-01-02T03:05:00Z\n";
     assert_eq!((ran.exit, ran.stdout.as_str()), (0, expected));
+    let ran = since("2999-01-02T03:05:00Z");
+    assert!(ran.exit == 2 && ran.stderr.contains("in the future"), "{ran:?}");
 }
 
 #[test]

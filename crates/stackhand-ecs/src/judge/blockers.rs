@@ -38,8 +38,7 @@ impl Judge<'_> {
     }
 
     pub(super) fn capacity_deadline(&self) -> Option<Millis> {
-        let since = Millis::from(self.state.blocked_since?) * SECOND;
-        Some(self.rollout.since + since + span(self.policy.capacity_timeout))
+        Some(self.instant(self.state.blocked_since?) + span(self.policy.capacity_timeout))
     }
 
     pub(super) fn why_blocked(

@@ -14,7 +14,7 @@ use crate::status::Phase;
 use crate::time::{Millis, SECOND};
 
 /// ECS forgets a stopped task after about this long.
-const TASK_MEMORY: Millis = 3600 * SECOND;
+pub(super) const TASK_MEMORY: Millis = 3600 * SECOND;
 
 impl Judge<'_> {
     /// A stack's rollback supersedes a bad deployment, so an onlooker asks what was wrong with it.
@@ -31,7 +31,7 @@ impl Judge<'_> {
             }
         }
         let underlying = if self.policy.is_onlooker { self.underlying(service)? } else { None };
-        let has_failed = self.state.tally.failed > self.policy.allowed_failures(service);
+        let has_failed = self.is_over_allowance(service);
         Ok(match underlying {
             Some(problem) if has_failed || problem.is_fatal() => (Phase::Failed, problem),
             Some(problem) => (Phase::Replaced, problem),
@@ -86,7 +86,7 @@ impl Judge<'_> {
     ) -> Problem {
         let opening = match self.policy.is_onlooker {
             true => format!("Not done after {} s, with {counts}", self.second(self.now)),
-            false => format!("Timed out after {} s with {counts}", self.policy.timeout.as_secs()),
+            false => format!("Timed out after {} s with {counts}", self.policy.timeout().as_secs()),
         };
         match last {
             Some(last) => last.after(&format!("{opening}. Last blocker: ")),

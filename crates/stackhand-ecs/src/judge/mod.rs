@@ -2,6 +2,8 @@
 
 mod blockers;
 mod endings;
+mod onlooker;
+mod proof;
 mod running;
 mod stopped;
 #[cfg(test)]
@@ -20,7 +22,7 @@ use crate::rollout::{Rollout, Standing};
 use crate::snapshot::{Read, Snapshot};
 use crate::state::WatchState;
 use crate::status::{Phase, Status};
-use crate::time::{Millis, SECOND, duration};
+use crate::time::{Millis, SECOND, duration, span};
 
 /// How long reads must agree that the service is missing, which stale ones would show too.
 const MISSING_FOR: Duration = secs(20);
@@ -47,8 +49,11 @@ pub(crate) fn judge(
     let count = |count: Option<i32>| count.and_then(|it| it.try_into().ok()).unwrap_or(0);
     status.running = count(service.and_then(|it| rollout.find(it)).map(Deployment::running_count));
     status.desired = count(service.map(Service::desired_count));
-    status.failed = judge.state.tally.failed;
+    status.failed = service.map_or(judge.state.tally.failed, |it| judge.reported_failures(it));
     status.is_partial = judge.state.is_sweeping();
+    if policy.is_onlooker {
+        judge.conclude_as_onlooker(&mut status);
+    }
     Ok((status, judge.state))
 }
 
@@ -72,9 +77,8 @@ impl<'a> Judge<'a> {
         let given_up =
             ours.and_then(Deployment::rollout_state) == Some(&DeploymentRolloutState::Failed);
         let (phase, problem) = match (standing, view, ours) {
-            (Standing::Stale, ..) if self.now < self.policy.deadline() => {
-                let progress = "waiting for ECS to show the change".to_owned();
-                return Ok(Status::new(Phase::Underway, progress));
+            (Standing::Stale, ..) if self.now < self.deadline() => {
+                return Ok(Status::new(Phase::Underway, "waiting for ECS to show the change"));
             }
             (Standing::Stale, ..) => {
                 let sign = "no sign of the change in ECS";
@@ -97,6 +101,9 @@ impl<'a> Judge<'a> {
 
     fn follow(&mut self, service: &'a Service, ours: &'a Deployment) -> Needs<Status> {
         let advanced = self.state.observe(ours);
+        if self.policy.is_onlooker {
+            self.track_advance(service, ours);
+        }
         let blocker = self.track_blocker(service, ours, advanced);
         let awaiting = match blocker {
             Some(_) if done::is_empty_daemon(service) => Some(Awaiting::Tasks),
@@ -105,14 +112,12 @@ impl<'a> Judge<'a> {
             _ => self.awaiting(service, ours)?,
         };
         self.count_failures(awaiting.is_none())?;
-        let over_allowance = self.state.tally.failed > self.policy.allowed_failures(service)
-            && !(awaiting.is_none() && self.has_recovered()?);
-        if let Some(problem) = self.why_tasks_failed(service, over_allowance)? {
+        let proof = self.proof(service, ours, awaiting);
+        if let Some(problem) = self.why_tasks_failed(service, proof)? {
             return Ok(self.failed(problem));
         }
         let counting = (self.state.owed_sweeps > 0).then_some(Awaiting::Census);
-        let Some(awaiting) = awaiting.or(over_allowance.then_some(Awaiting::Tasks)).or(counting)
-        else {
+        let Some(awaiting) = awaiting.or(proof.map(|_| Awaiting::Tasks)).or(counting) else {
             let progress = self.counts(service, ours);
             return Ok(Status::new(Phase::Done, progress));
         };
@@ -125,7 +130,7 @@ impl<'a> Judge<'a> {
         }
         let pending = pending.map(|pending| pending.problem);
         // Counting many tasks costs time, but never the verdict.
-        if self.now >= self.policy.deadline() && awaiting != Awaiting::Census {
+        if self.now >= self.deadline() && awaiting != Awaiting::Census {
             let last = self.last_blocker(service, blocker, pending)?.or_else(|| self.interrupted());
             return Ok(self.failed(self.timed_out(&self.counts(service, ours), awaiting, last)));
         }
@@ -166,7 +171,7 @@ impl<'a> Judge<'a> {
         }
         let soaked = self.state.recheck_at.map(|offset| self.rollout.since + offset);
         let sweep = self.state.is_sweeping().then_some(self.now + SECOND);
-        let moments = [soaked, sweep, self.capacity_deadline(), Some(self.policy.deadline())];
+        let moments = [soaked, sweep, self.capacity_deadline(), Some(self.deadline())];
         let next = moments.into_iter().flatten().filter(|at| *at > self.now).min();
         let look_in = next.map(|at| duration(at - self.now));
         Status { look_in, ..Status::new(Phase::Underway, progress) }
@@ -174,10 +179,28 @@ impl<'a> Judge<'a> {
 
     fn counts(&self, service: &Service, ours: &Deployment) -> String {
         let running = format!("{} of {} running", ours.running_count(), service.desired_count());
-        match self.state.tally.failed {
+        match self.reported_failures(service) {
             0 => running,
             failed => format!("{running}, {failed} failed"),
         }
+    }
+
+    /// ECS's own count stands in for tasks that cannot be read. It decides nothing, as it has no causes.
+    fn reported_failures(&self, service: &Service) -> u32 {
+        let ours = self.rollout.find(service).filter(|_| self.state.is_denied);
+        self.failed_tasks(service).max(ours.map_or(0, |ours| ours.failed_tasks().unsigned_abs()))
+    }
+
+    fn deadline(&self) -> Millis {
+        match self.policy.is_onlooker {
+            true => self.onlookers_deadline().unwrap_or(Millis::MAX),
+            false => self.policy.started + span(self.policy.timeout()),
+        }
+    }
+
+    /// When a second of the rollout begins.
+    fn instant(&self, second: u32) -> Millis {
+        self.rollout.since + Millis::from(second) * SECOND
     }
 
     /// The second of the rollout in which `at` falls.

@@ -4,6 +4,7 @@ use aws_sdk_ecs::types::{Deployment, HealthStatus, Service, ServiceDeploymentSta
 
 use super::{Judge, Needs};
 use crate::done::{self, Awaiting, Running};
+use crate::events;
 use crate::pending::{self, StuckTask};
 use crate::snapshot::{Read, TaskSet};
 use crate::state::Census;
@@ -40,6 +41,15 @@ impl Judge<'_> {
         if self.state.is_vouched {
             return Ok(None);
         }
+        // Every task was running and healthy at the steady state, so a single look need not read them.
+        let steady = events::steady_since(service)
+            .filter(|at| self.policy.looks_once && *at >= rollout.since);
+        if let Some(steady) = steady {
+            self.count_failures(true)?;
+            if self.now >= steady + self.soak() {
+                return Ok(None);
+            }
+        }
         if rollout.is_new() && done::shifts_traffic(service) {
             let record = self.snapshot.service_deployment.or_ask(Read::ServiceDeployment)?;
             let status = record.as_ref().and_then(|record| record.status());
@@ -74,14 +84,19 @@ impl Judge<'_> {
         if is_proven && census.unhealthy == 0 {
             return Ok(None);
         }
-        let soaked = census.latest_start.filter(|_| census.running >= needed);
-        let Some(soaked) = soaked.map(|start| rollout.since + start + span(soak)) else {
+        let Some(start) = census.latest_start.filter(|_| census.running >= needed) else {
             self.state.recheck_at = Some(self.now - rollout.since);
             return Ok(Some(Awaiting::Tasks));
         };
+        if self.now >= rollout.since + start + self.soak() {
+            // A crash that has not been read yet lengthens the soak.
+            self.count_failures(true)?;
+        }
+        let soaked = rollout.since + start + self.soak();
         // A task's health is UNKNOWN both before its first check and when it has none.
         let is_checked = census.healthy + census.unhealthy > 0
-            || self.definition(ours.task_definition())?.is_some_and(done::checks_health);
+            || (steady.is_none()
+                && self.definition(ours.task_definition())?.is_some_and(done::checks_health));
         let is_healthy = census.unhealthy == 0 && (!is_checked || census.healthy >= needed);
         let (awaiting, until) = match () {
             () if self.now < soaked => (Awaiting::Soak, soaked),
@@ -95,18 +110,26 @@ impl Judge<'_> {
         Ok((until > self.now).then_some(awaiting))
     }
 
+    /// After a crash, tasks must outlast the one that crashed.
+    pub(super) fn soak(&self) -> Millis {
+        let crash = self.state.rounds.map(|rounds| Millis::from(rounds.longest_run) * SECOND);
+        let crash = crash.filter(|run| *run > 0 && !self.policy.soak.is_zero());
+        span(self.policy.soak)
+            .max(crash.map_or(0, |run| run + (run / 4).clamp(15 * SECOND, 60 * SECOND)))
+    }
+
     /// A task that has not started for a long time. It is looked for once a minute.
     pub(super) fn stuck_task(&mut self, ours: &Deployment) -> Needs<Option<StuckTask>> {
         let second = self.second(self.now);
         let is_due = second >= self.state.pending_check_at.max(pending::PATIENCE_SECONDS)
-            || self.now >= self.policy.deadline();
+            || self.now >= self.deadline();
         if ours.pending_count() == 0 || !is_due || self.state.census.is_some() {
             return Ok(None);
         }
         let page = self.snapshot.page(TaskSet::Running, None)?;
         let mut tasks = page.described(TaskSet::Running)?.iter();
         self.state.pending_check_at = second.saturating_add(PENDING_RECHECK);
-        let is_late = self.now >= self.policy.deadline();
+        let is_late = self.now >= self.deadline();
         let Some(task) =
             tasks.find(|task| self.is_ours(task) && pending::is_stuck(task, self.now, is_late))
         else {

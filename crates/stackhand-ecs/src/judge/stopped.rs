@@ -1,22 +1,25 @@
 //! Counts a rollout's failed tasks, and picks the one that speaks for them.
 
-use aws_sdk_ecs::types::{Service, Task};
+use aws_sdk_ecs::types::{Service, Task, TaskStopCode};
 
+use super::endings::TASK_MEMORY;
+use super::proof::Proof;
 use super::{Judge, Needs};
 use crate::cause::Effect;
 use crate::diagnosis::Diagnosis;
+use crate::events;
 use crate::failures::{
     Failure, failed_at, failed_count, failures, interrupted, is_stopping, leading,
 };
 use crate::problem::Problem;
 use crate::snapshot::{Read, TaskSet};
-use crate::state::{Sweep, Tally};
-use crate::time::{Millis, SECOND, span, stamp};
+use crate::state::{Rounds, Sweep, Tally};
+use crate::time::{Millis, SECOND, stamp};
 
 /// How long after a rollout's start a fault that usually heals does not count.
 const HEALING_TIME: Millis = 180 * SECOND;
-/// The most that an onlooker waits to see whether failures have stopped for good.
-const LONGEST_PROBATION: Millis = 900 * SECOND;
+/// A crash after this many seconds says nothing of how a task starts, and lengthens no soak.
+const START_UP: u32 = 900;
 
 /// How far this poll has got with the stopped tasks.
 #[derive(Clone, Copy, Default)]
@@ -41,6 +44,9 @@ impl<'a> Judge<'a> {
     /// Brings the count up to date if that is due. Success is never declared on an old count, unless
     /// the list takes many polls and the deployment's own counts have shown no loss since.
     pub(super) fn count_failures(&mut self, before_success: bool) -> Needs<()> {
+        if self.policy.looks_once && self.state.owed_sweeps == 0 && self.has_lost_no_task() {
+            return Ok(());
+        }
         let is_catching_up = self.policy.is_onlooker && self.is_first;
         if is_catching_up && matches!(self.stopped, Progress::Unread) {
             self.state.owe_sweep();
@@ -55,11 +61,25 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    /// Whether the service is steady, and its events show that no task had to be replaced.
+    fn has_lost_no_task(&self) -> bool {
+        let since = self.rollout.since.max(self.now - TASK_MEMORY);
+        let has_first_round = self.rollout.is_new() && since == self.rollout.since;
+        self.snapshot.service.as_ref().is_some_and(|service| {
+            let desired = service.desired_count();
+            let first_round = if has_first_round { desired.unsigned_abs() } else { 0 };
+            events::steady_since(service) >= Some(self.rollout.since)
+                && events::launched_since(service, since) == Some(first_round)
+                && self.rollout.find(service).is_some_and(|ours| ours.running_count() == desired)
+        })
+    }
+
     /// An unchanged list is described only `for_evidence`.
     pub(super) fn read_stopped(&mut self, for_evidence: bool) -> Needs<&'a [Task]> {
         let second = self.second(self.now);
         let from = self.state.sweep.as_ref().map(|sweep| sweep.next.clone());
         let page = self.snapshot.page(TaskSet::Stopped, from.clone())?;
+        self.state.is_denied = page.is_denied;
         match self.stopped {
             Progress::Described(tasks) => return Ok(tasks),
             Progress::Unchanged => {}
@@ -77,10 +97,19 @@ impl<'a> Judge<'a> {
 
         let failed = failures(stopped, self.rollout);
         let counted = failed.iter().filter(|failure| self.counts_against_allowance(failure));
-        let stops = counted.map(|it| stamp(it.task.stopped_at()).map(|at| self.second(at)));
+        let stops = counted.clone().map(|it| stamp(it.task.stopped_at()).map(|at| self.second(at)));
         let stops: Vec<_> = stops.collect();
+        let soak = self.soak();
+        self.state.rounds =
+            counted.map(|it| self.round_of(it.task)).chain(self.state.rounds).reduce(Rounds::merge);
         let mut sweep = self.state.sweep.take().unwrap_or_else(|| Sweep::beginning_at(second));
+        let known = self.state.tally.failed;
         self.state.tally.count(&mut sweep, stops.into_iter(), page.next.is_none());
+        let round = self.snapshot.service.as_ref().map_or(0, Service::desired_count);
+        if self.state.tally.failed - known >= round.unsigned_abs().max(1) {
+            // A whole round has shown, so the list no longer lags.
+            self.state.pace.alert = 0;
+        }
         self.state.sweep = page.next.clone().map(|next| Sweep { next, ..sweep });
         self.state.has_long_list = !is_whole;
         self.state.owed_sweeps = match page.next {
@@ -99,9 +128,9 @@ impl<'a> Judge<'a> {
             self.state.label = failure.diagnosis.label();
             self.state.example = (!is_whole).then(|| failure.diagnosis.task_id().to_owned());
         }
-        let soak_began =
-            self.state.recheck_at.map(|at| self.rollout.since + at - span(self.policy.soak));
-        if stopped.iter().any(|task| self.is_ours(task) && failed_at(task) > soak_began) {
+        let soak_began = self.state.recheck_at.map(|at| self.rollout.since + at - soak);
+        let is_lost = |task: &Task| self.is_ours(task) && failed_at(task) > soak_began;
+        if self.soak() > soak || stopped.iter().any(is_lost) {
             self.state.is_vouched = false;
         }
         Ok(stopped)
@@ -114,18 +143,24 @@ impl<'a> Judge<'a> {
         !may_heal || self.policy.allowance.is_some()
     }
 
-    /// Whether an onlooker has come to a rollout whose failures are over: its tasks have outlived the
-    /// failed ones twice over.
-    pub(super) fn has_recovered(&mut self) -> Needs<bool> {
-        if !self.policy.is_onlooker {
-            return Ok(false);
+    fn round_of(&self, task: &Task) -> Rounds {
+        // ECS launches no replacement until it has noticed, which is some seconds after an exit.
+        let failed = stamp(task.stopping_at()).or(failed_at(task)).unwrap_or(self.now);
+        let launched = stamp(task.created_at()).unwrap_or(failed);
+        let seconds_from = |at: Millis| u32::try_from((failed - at) / SECOND).unwrap_or(0);
+        let run = seconds_from(stamp(task.started_at()).unwrap_or(launched));
+        let has_crashed = !matches!(
+            task.stop_code(),
+            Some(TaskStopCode::TaskFailedToStart | TaskStopCode::ServiceSchedulerInitiated)
+        );
+        Rounds {
+            // A task that fails as it is launched is not its own replacement.
+            first_failure: self.second(failed.max(launched + SECOND)),
+            last_failure: self.second(failed),
+            last_launch: self.second(launched),
+            longest_attempt: seconds_from(launched),
+            longest_run: if has_crashed && run < START_UP { run } else { 0 },
         }
-        let failed = failures(self.read_stopped(true)?, self.rollout);
-        Ok(failed.iter().all(|Failure { task, .. }| {
-            let ended = failed_at(task).unwrap_or(self.now);
-            let lifetime = ended - stamp(task.created_at()).unwrap_or(ended);
-            self.now - ended >= (2 * lifetime + span(self.policy.soak)).min(LONGEST_PROBATION)
-        }))
     }
 
     /// The leading failure, told in full. It is read now, before a rollback buries it.
@@ -148,9 +183,9 @@ impl<'a> Judge<'a> {
     pub(super) fn why_tasks_failed(
         &mut self,
         service: &Service,
-        over_allowance: bool,
+        proof: Option<Proof>,
     ) -> Needs<Option<Problem>> {
-        if over_allowance {
+        if proof.is_some() {
             self.read_stopped(true)?;
         }
         let failed = failures(self.stopped.tasks().unwrap_or_default(), self.rollout);
@@ -160,22 +195,36 @@ impl<'a> Judge<'a> {
         // An onlooker may come after the image has been pushed, when tasks run.
         let runs = self.rollout.find(service).is_some_and(|ours| ours.running_count() > 0);
         let is_cured = self.policy.is_onlooker && runs;
-        let decided = over_allowance || (fatal && self.policy.allowance.is_none() && !is_cured);
+        let decided = proof.is_some() || (fatal && self.policy.allowance.is_none() && !is_cured);
         if !decided || incomplete {
             return Ok(None);
         }
-        let mut count = failed_count(self.state.tally.failed);
-        if over_allowance {
-            count += &format!(" ({} allowed)", self.policy.allowed_failures(service));
+        let mut count = failed_count(self.reported_failures(service));
+        match proof {
+            Some(Proof::OverAllowance) => {
+                count += &format!(" ({} allowed)", self.policy.allowed_failures(service));
+            }
+            Some(Proof::BackOff) => count += ", ECS is backing off",
+            None => {}
         }
         let diagnosis = self.diagnosis(service)?;
         // With the task definition at hand, the fatal cause may turn out to be a mere sidecar's.
-        if !over_allowance && !diagnosis.as_ref().is_some_and(Diagnosis::is_fatal) {
+        if proof.is_none() && !diagnosis.as_ref().is_some_and(Diagnosis::is_fatal) {
             return Ok(None);
         }
         let forgotten = || {
-            Problem::new("Tasks keep failing", "Read the service's events.")
-                .quoting(&self.state.label)
+            let complaint = events::last_complaint(service, self.rollout.since, false);
+            let unhealthy = events::unhealthy_replacements(service, self.rollout.since) > 0;
+            let problem = match unhealthy {
+                true => {
+                    Problem::new("ECS is replacing unhealthy tasks", "Check their health checks.")
+                }
+                false => Problem::new("Tasks keep failing", "Read the service's events."),
+            };
+            match complaint.map(|it| it.problem()).as_ref().and_then(Problem::ecs_words) {
+                Some(words) if self.state.label.is_empty() => problem.quoting(words),
+                _ => problem.quoting(&self.state.label),
+            }
         };
         Ok(Some(diagnosis.map_or_else(forgotten, |it| it.problem()).fact(count)))
     }

@@ -103,8 +103,9 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
             if let [.., before, deleted] = &expected[..] {
                 // Asked last, since a look may take it that the resource has been created.
                 let untouched = || world().1();
-                let does_nothing =
-                    deleted.is_done() && deleted.state == before.state && before.state != untouched();
+                let does_nothing = deleted.is_done()
+                    && deleted.state == before.state
+                    && before.state != untouched();
                 assert!(
                     !(does_nothing && self.options.delete_removes),
                     "{protocol:?}: the delete left {:?}, as it found it. If that is meant, say `.retaining()`",

@@ -59,7 +59,8 @@ fn name(stack: &str) -> &str {
 impl Cloud {
     /// Reads lines of `SECOND stack[.Resource] STATUS [#token] [reason]`, oldest first.
     /// A resource that is also the name of a stack is a nested stack. One in lower case is the ECS
-    /// service of that name in the cluster `main`. A reason that starts with `hook:` is a hook's.
+    /// service of that name in the cluster `main`. A reason that starts with `hook:` is a hook's,
+    /// and one in braces is the properties. A resource with colons in its name is of that type.
     pub(crate) fn new(script: &str) -> Self {
         let row = |line: &str| {
             let mut words = line.split_whitespace().peekable();
@@ -123,7 +124,8 @@ impl Cloud {
         Self { page_size, ..self }
     }
 
-    /// Refuses the requests whose body contains `about` during these seconds.
+    /// Refuses the requests whose body contains `about` during these seconds. With the status
+    /// 200, ECS answers with `code` instead.
     pub(crate) fn trouble(
         mut self,
         during: Range<i64>,
@@ -224,6 +226,7 @@ impl Cloud {
                 format!("arn:aws:ecs:us-east-1:123456789012:service/main/{}", row.resource),
                 "AWS::ECS::Service",
             ),
+            () if row.resource.contains("::") => (String::new(), row.resource.as_str()),
             () => (String::new(), "Acme::A::B"),
         };
         let hook = row.reason.strip_prefix("hook:").map(|words| {
@@ -238,7 +241,11 @@ impl Cloud {
             ("ResourceType", kind.into()),
             ("ResourceStatus", row.status.clone()),
             (
-                "ResourceStatusReason",
+                if row.reason.starts_with('{') {
+                    "ResourceProperties"
+                } else {
+                    "ResourceStatusReason"
+                },
                 if hook.is_some() { String::new() } else { row.reason.clone() },
             ),
             ("ClientRequestToken", row.token.clone()),
@@ -317,7 +324,8 @@ impl HttpConnector for Router {
             None => self.1.call(request),
             Some((.., SILENCE, _)) => HttpConnectorFuture::new(std::future::pending()),
             Some((.., status, code)) => {
-                let body = format!(r#"{{"__type": "{code}", "message": "scripted trouble"}}"#);
+                let refusal = format!(r#"{{"__type": "{code}", "message": "scripted trouble"}}"#);
+                let body = if *status == 200 { (*code).to_owned() } else { refusal };
                 HttpConnectorFuture::ready(Ok(HttpResponse::new(
                     (*status).try_into().unwrap(),
                     body.into(),

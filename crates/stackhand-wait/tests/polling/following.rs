@@ -185,3 +185,20 @@ async fn without_the_list_of_deployments_finding_none_proves_nothing() {
     let account = Account::new(running(&["web"], false).await, cloud);
     assert_eq!(account.follow(Wait::latest("shop").strict()).await.unwrap().verdict(), Unverified);
 }
+
+#[tokio::test(start_paused = true)]
+async fn our_own_service_is_judged_by_its_properties_unless_the_caller_says_otherwise() {
+    let strict = || Wait::latest("shop").strict();
+    for (wait, verdict) in [(strict(), Succeeded), (strict().allowance(2), Failed)] {
+        let cloud = Cloud::new(
+            r#"0 shop UPDATE_IN_PROGRESS
+               0 shop.web UPDATE_IN_PROGRESS {"AllowableStartupFailures":"6","SoakSeconds":900}
+               1 shop.web UPDATE_COMPLETE
+               1 shop UPDATE_COMPLETE"#,
+        );
+        let fates = vec![crash(); 6].into_iter().chain([Fate::healthy()]);
+        let account = Account::updating(cloud, fates).await;
+        assert_eq!(account.follow(wait).await.unwrap().verdict(), verdict);
+        assert_eq!(account.cloud.now() > 900, verdict == Succeeded);
+    }
+}

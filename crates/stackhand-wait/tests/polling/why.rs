@@ -1,7 +1,7 @@
 //! One look at a stack or a service.
 
-use stackhand_sim::Fate;
-use stackhand_wait::{Error, Phase, Why};
+use stackhand_sim::{Fate, Quirk};
+use stackhand_wait::{Error, Phase, Verdict, Wait, Why};
 
 use crate::account::*;
 use crate::cloud::Cloud;
@@ -113,7 +113,14 @@ async fn a_denied_read_costs_its_own_part_and_is_named() {
         ("DescribeTasks", "ecs:DescribeTasks", false),
         ("DescribeServices", "ecs:DescribeServices", false),
     ] {
-        let cloud = Cloud::new(UPDATING).trouble(0..999, denied, 400, "AccessDeniedException");
+        // The list of deployments is read only if the resource has failed.
+        let failed = if denied.starts_with("List") { "290 shop.web UPDATE_FAILED" } else { "" };
+        let cloud = Cloud::new(&format!("{UPDATING}{failed}")).trouble(
+            0..999,
+            denied,
+            400,
+            "AccessDeniedException",
+        );
         let account = Account::updating(cloud, [crash()]).await;
         pass(300).await;
         let report = account.why(Why::stack("shop")).await.unwrap();
@@ -157,4 +164,49 @@ async fn a_misspelt_service_is_an_error_and_an_old_healthy_one_is_fine() {
         account.why(Why::service("main", "web")).await.unwrap().findings()[0].phase(),
         Some(Phase::Done)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_is_not_judged_is_not_vouched_for() {
+    let service = r#"{"services": [{"serviceName": "web", "status": "ACTIVE", "runningCount": 2,
+        "deploymentController": {"type": "CODE_DEPLOY"}}]}"#;
+    for resource in ["web", "AWS::ECS::TaskSet", "AWS::ECS::Daemon"] {
+        let script = format!(
+            "-9 shop UPDATE_IN_PROGRESS\n-8 shop.{resource} UPDATE_COMPLETE\n-7 shop UPDATE_COMPLETE"
+        );
+        let cloud = Cloud::new(&script).trouble(0..999, "DescribeServices", 200, service);
+        let account = Account::new(running(&[], false).await, cloud);
+        let report = account.why(Why::stack("shop")).await.unwrap();
+        assert!(!report.has_problem() && !report.is_conclusive(), "{resource}");
+        assert_says(report.findings()[0].notes().concat(), &["not judged"]);
+        let outcome = account.follow(Wait::latest("shop").strict()).await.unwrap();
+        assert_eq!(outcome.verdict(), Verdict::Unverified, "{resource}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn fifty_healthy_services_take_ten_seconds_and_three_calls_each() {
+    let names: Vec<_> = (0..50).map(|n| format!("web{n}")).collect();
+    let rows = |status: &str| -> String {
+        let resources = names.iter().map(|name| format!("0 shop.{name} {status}\n"));
+        resources.collect()
+    };
+    let (began, ended) = (rows("UPDATE_IN_PROGRESS"), rows("UPDATE_COMPLETE"));
+    let script = format!("0 shop UPDATE_IN_PROGRESS\n{began}{ended}0 shop UPDATE_COMPLETE");
+    let ecs = running(&names.iter().map(String::as_str).collect::<Vec<_>>(), false).await;
+    let account = Account::new(ecs.with(Quirk::RateLimits), Cloud::new(&script));
+    for name in &names {
+        account.deploy(name, "web:2").await;
+    }
+    // Looks fall during the rollout, during the soak and long after.
+    for pause in [30; 12].into_iter().chain([7200]) {
+        pass(pause).await;
+        let (calls, second) = (account.ecs.calls().len(), account.cloud.now());
+        let report = account.why(Why::stack("shop")).await.unwrap();
+        let (calls, took) = (account.ecs.calls().len() - calls, account.cloud.now() - second);
+        assert!(calls <= 150 && took <= 10, "at {second}: {calls} calls in {took} s");
+        assert!(report.is_conclusive() && !report.has_problem());
+        let done = report.findings().iter().filter(|it| it.phase() == Some(Phase::Done));
+        assert!(pause < 7200 || done.count() == 50);
+    }
 }

@@ -65,7 +65,7 @@ async fn on_fleet(protocol: Protocol, fleet: Fleet, placement: Placement) -> Sce
 async fn only_managed_scaling_gets_the_whole_timeout() {
     let fleet = json!({
         "CapacityProviderStrategy": [{"CapacityProvider": "fleet", "Weight": 1}],
-        "CapacityTimeoutSeconds": 20, "StabilizationTimeoutSeconds": 100,
+        "CapacityTimeoutSeconds": 20, "StabilizationTimeoutSeconds": 100, "SoakSeconds": 30,
     });
     let slow = || Placement::no_provider_instances().until(secs(45));
     for protocol in Protocol::all() {

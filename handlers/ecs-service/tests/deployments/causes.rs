@@ -101,12 +101,15 @@ async fn an_allowance_that_is_set_decides_alone() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_default_allowance_is_a_tenth_of_a_large_service() {
-    for (crashes, succeeds) in [(5, true), (6, false)] {
+async fn the_default_allowance_is_a_tenth_of_a_large_service_or_its_first_round() {
+    for (first, again, succeeds) in [(4, 1, true), (5, 1, false), (59, 0, true)] {
         let mut scene = Scene::new(Protocol::Registry);
-        scene
-            .ecs
-            .script("web:1", vec![Fate::crash(); crashes].into_iter().chain([Fate::healthy()]));
+        let fates = [
+            vec![Fate::crash(); first],
+            vec![Fate::healthy(); 59 - first],
+            vec![Fate::crash(); again],
+        ];
+        scene.ecs.script("web:1", fates.concat().into_iter().chain([Fate::healthy()]));
         assert_eq!(scene.create(json!({"DesiredCount": 59})).await.succeeded(), succeeds);
     }
 }

@@ -74,7 +74,7 @@ async fn a_poll_averages_three_calls_or_fewer_however_many_tasks_stopped_before(
         outcomes.iter().for_each(succeeds);
         scene.ecs.script("web:5", [Fate::crash()]);
         let failed = scene.update(json!({"TaskDefinition": "web:5"})).await;
-        scene.failed_on_task(&failed, if tasks == 2 { 3 } else { 11 });
+        scene.failed_on_task(&failed, if tasks == 2 { 3 } else { 101 });
         outcomes.push(failed);
         let averages: Vec<_> = outcomes.iter().map(calls_per_poll).collect();
         assert!(averages.iter().all(|average| *average <= 3.0), "{tasks} tasks: {averages:?}");
@@ -87,8 +87,8 @@ async fn a_thousand_tasks_are_paged_without_delaying_the_verdict() {
     scene.deployed(json!({"DesiredCount": 1000})).await;
     scene.ecs.script("web:2", [Fate::crash()]);
     let failed = scene.update(json!({"TaskDefinition": "web:2"})).await;
-    fails_saying(&failed, &["1000 tasks failed (100 allowed)", "Rolled back."]);
-    scene.failed_on_task(&failed, 101);
+    fails_saying(&failed, &["2000 tasks failed (100 allowed)", "Rolled back."]);
+    scene.failed_on_task(&failed, 1001);
     assert!(scene.ecs.calls().iter().all(|call| call.error().is_none()));
 }
 

@@ -129,7 +129,7 @@ async fn a_scale_up_is_not_vouched_for_by_the_old_completion() {
         scene.deployed(json!({})).await;
         scene.ecs.script_default([fate]);
         let failed = scene.update(json!({"DesiredCount": 5})).await;
-        fails_saying(&failed, &["health check failed", "3 tasks failed", "Rolled back."]);
+        fails_saying(&failed, &["health check failed", "6 tasks failed", "Rolled back."]);
         scene.runs("web:1", 2);
         assert_eq!(scene.ecs.deployments(), 1);
     }
@@ -179,7 +179,7 @@ async fn early_success_needs_its_share_of_tasks_to_soak() {
     scene.ecs.script("web:2", [Fate::healthy(), Fate::healthy(), Fate::never_ready()]);
     let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
     succeeds(&updated);
-    took(&updated, 50..=60);
+    took(&updated, 80..=90);
 
     let mut scene = Scene::new(Protocol::Registry);
     scene.ecs.script("web:1", [Fate::late_crash()]);

@@ -129,7 +129,7 @@ impl Scene {
     #[track_caller]
     pub(crate) fn succeeded_once_steady(&self, outcome: &Outcome) {
         succeeds(outcome);
-        let soak = secs(self.template["SoakSeconds"].as_u64().unwrap_or(30));
+        let soak = secs(self.template["SoakSeconds"].as_u64().unwrap_or(60));
         let soaked = self.ecs.last_task_started_at("web").unwrap() + soak;
         follows(self.began + outcome.elapsed(), soaked.max(self.ecs.completed_at("web").unwrap()));
     }

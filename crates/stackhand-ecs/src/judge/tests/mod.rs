@@ -1,5 +1,8 @@
 //! The judge's rules, on literal snapshots.
 
+mod proof;
+mod schedules;
+
 use aws_sdk_ecs::types::builders::{DeploymentBuilder, ServiceBuilder, TaskBuilder};
 use aws_sdk_ecs::types::{ContainerDefinition, ContainerDependency, TaskDefinition};
 
@@ -7,6 +10,8 @@ use super::*;
 use crate::literal::*;
 use crate::snapshot::{Part, TaskPage, TaskSet};
 
+const STARTED: &str = "has started 1 tasks: (task 1).";
+const STEADY: &str = "has reached a steady state.";
 const TARGET_GROUP: &str = "(target-group arn:aws:elasticloadbalancing:r:1:targetgroup/web/1)";
 
 /// A rollout that began at second 0, and what ECS shows of it.
@@ -21,6 +26,7 @@ struct Scene {
     state: WatchState,
     /// How many tasks one poll can list.
     page_size: usize,
+    is_denied: bool,
     reads: Vec<Read>,
 }
 
@@ -36,6 +42,7 @@ impl Scene {
             policy: Policy::new(at(0)),
             state: WatchState::default(),
             page_size: 1000,
+            is_denied: false,
             reads: Vec::new(),
         }
     }
@@ -60,6 +67,11 @@ impl Scene {
         self
     }
 
+    fn for_one_look(mut self) -> Self {
+        self.policy.looks_once = true;
+        self.for_onlooker()
+    }
+
     fn page(&self, set: TaskSet, from: Option<&String>) -> TaskPage {
         let all = if set == TaskSet::Running { &self.running } else { &self.stopped };
         let start = from.map_or(0, |token| token.parse().unwrap());
@@ -68,7 +80,7 @@ impl Scene {
             arns: (start..end).map(|index| index.to_string()).collect(),
             next: (end < all.len()).then(|| end.to_string()),
             tasks: Some(all[start..end].to_vec()),
-            is_denied: false,
+            is_denied: self.is_denied,
         }
     }
 
@@ -125,10 +137,19 @@ fn crash(second: i64) -> TaskBuilder {
         .containers(container("web").exit_code(1).build())
 }
 
+fn unstarted(launch: i64, end: i64) -> TaskBuilder {
+    let task = stopped("TaskFailedToStart", "Timeout waiting for network interface provisioning.");
+    task.created_at(date(launch)).stopped_at(date(end))
+}
+
+fn elder(tasks: i32) -> Deployment {
+    deployment().id("old").status("ACTIVE").created_at(date(-900)).running_count(tasks).build()
+}
+
 #[test]
 fn a_complete_rollout_is_done_once_it_has_soaked_and_its_tasks_are_described_once() {
     let mut scene = Scene::complete();
-    assert_eq!(scene.verdict(30), (50, String::new()));
+    assert_eq!(scene.verdict(30), (80, String::new()));
     let censuses =
         scene.reads.iter().filter(|read| matches!(read, Read::List(TaskSet::Running, _)));
     assert_eq!(censuses.count(), 1);
@@ -139,7 +160,7 @@ fn a_task_that_was_replaced_between_two_polls_must_soak_too() {
     let mut scene = Scene::complete();
     assert_eq!(scene.at(30).phase(), Phase::Underway);
     (scene.running[1], scene.stopped) = (running(44).build(), vec![crash(40).build()]);
-    assert_eq!(scene.verdict(45).0, 75);
+    assert_eq!(scene.verdict(45).0, 105);
 }
 
 #[test]
@@ -170,8 +191,8 @@ fn unregistered_targets_are_never_a_success() {
     assert!(reason.starts_with("Targets could not be registered (Not in the VPC)"), "{reason}");
 
     let made_good = [steady, (25, &registered), (20, &registered), (20, &failed)];
-    assert_eq!(Scene::complete().with_events(&made_good).verdict(35), (50, String::new()));
-    assert_eq!(Scene::complete().with_events(&[steady, (-9, &failed)]).verdict(35).0, 50);
+    assert_eq!(Scene::complete().with_events(&made_good).verdict(35), (80, String::new()));
+    assert_eq!(Scene::complete().with_events(&[steady, (-9, &failed)]).verdict(35).0, 80);
 }
 
 #[test]
@@ -212,9 +233,11 @@ fn an_onlooker_counts_a_blocker_from_its_first_event() {
 #[test]
 fn an_onlooker_forgives_failures_that_the_running_tasks_have_outlived() {
     let scene = || Scene::complete().with_stopped([28, 28, 61].map(crash));
-    assert_eq!(scene().for_onlooker().at(120).phase(), Phase::Failed);
-    assert_eq!(scene().for_onlooker().at(150).phase(), Phase::Done);
-    assert_eq!(scene().at(150).phase(), Phase::Failed);
+    assert_eq!(scene().for_one_look().at(85).phase(), Phase::Failed);
+    assert_eq!(scene().for_one_look().at(150).phase(), Phase::Done);
+    let mut strict = scene();
+    strict.policy.allowance = Some(2);
+    assert_eq!(strict.at(150).phase(), Phase::Failed);
 }
 
 #[test]
@@ -267,11 +290,11 @@ fn a_long_list_is_read_a_part_at_a_time_in_a_state_that_does_not_grow() {
             Scene { page_size: 10, running: vec![running(20).build(); tasks], ..Scene::complete() };
         scene.service = scene.service.desired_count(tasks as i32);
         scene.ours = scene.ours.running_count(tasks as i32);
-        scene.policy.timeout = secs(60);
+        scene.policy.timeout = Some(secs(90));
         let mut largest = 0;
         for poll in 1..=tasks / 10 {
             let expected = if poll < tasks / 10 { Phase::Underway } else { Phase::Done };
-            assert_eq!(scene.at(50 + poll as i64).phase(), expected, "{poll}");
+            assert_eq!(scene.at(80 + poll as i64).phase(), expected, "{poll}");
             largest = largest.max(serde_json::to_string(&scene.state).unwrap().len());
         }
         largest
@@ -284,10 +307,10 @@ fn failures_are_added_up_across_the_parts_of_a_long_list() {
     let others =
         |count| vec![stopped("ServiceSchedulerInitiated", "Scaling").started_by("old"); count];
     let tasks =
-        [vec![crash(28)], others(15), vec![crash(28)], others(15), vec![crash(29)]].concat();
+        [vec![crash(28)], others(15), vec![crash(28)], others(15), vec![crash(57)]].concat();
     let mut scene = Scene { page_size: 10, ..Scene::starting() }.with_stopped(tasks).for_onlooker();
     let failed: Vec<_> =
-        (30..34).map(|second| scene.at(second)).map(|it| (it.failed_tasks(), it.phase())).collect();
+        (60..64).map(|second| scene.at(second)).map(|it| (it.failed_tasks(), it.phase())).collect();
     let underway = |count| (count, Phase::Underway);
     assert_eq!(failed, [underway(1), underway(2), underway(2), (3, Phase::Failed)]);
 }
