@@ -104,7 +104,10 @@ impl Judge<'_> {
     /// ECS ends up launching only every half hour, so that few failures show however long it is down.
     fn backs_off(&self, service: &Service, ours: &Deployment) -> bool {
         let desired = service.desired_count();
-        if ours.running_count() >= desired || self.has_outlived_failures(service, ours) {
+        // A single look may fall in the moment for which a doomed task runs.
+        let is_short = ours.running_count() < desired
+            || (self.policy.looks_once && events::is_unsettled(service));
+        if !is_short || self.has_outlived_failures(service, ours) {
             return false;
         }
         let is_announced = events::backs_off(service, self.rollout.since);

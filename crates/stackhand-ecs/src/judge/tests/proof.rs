@@ -100,6 +100,10 @@ fn too_few_tasks_while_ecs_backs_off_is_a_problem() {
     }
     assert_eq!(down(&[(8950, 8980)], &[]).phase(), Phase::Underway);
     assert_eq!(down(&[], &[(8000, STEADY), (7000, BACK_OFF)]).phase(), Phase::Underway);
+
+    let mut relaunched = Scene::complete().with_stopped([5700, 7330].map(crash));
+    relaunched = relaunched.with_events(&[(8975, STARTED)]).for_one_look();
+    assert!(reason(&relaunched.at(9000)).contains("ECS is backing off"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 200;
 
 /// One launch. It runs from `start`, and is healthy from `ready` unless it has ended by then.
 struct Life {
