@@ -68,6 +68,13 @@ impl Status {
         }
     }
 
+    /// As [`Problem::with_log`].
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_log(self, lines: &[String]) -> Self {
+        Self { problem: self.problem.map(|problem| problem.with_log(lines)), ..self }
+    }
+
     /// The same evidence, for a service that can no longer be judged.
     #[doc(hidden)]
     #[must_use]

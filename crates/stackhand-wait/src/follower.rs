@@ -307,7 +307,7 @@ impl Follower {
     /// The finding, with a note if it is out of date.
     pub(crate) fn report(&self) -> Finding {
         let mut finding = self.finding.clone();
-        finding.problem = finding.problem.map(|it| it.with_log(&finding.log_lines));
+        finding.status = finding.status.with_log(&finding.log_lines);
         self.blindness.iter().for_each(|note| finding.note(note));
         finding
     }
