@@ -20,14 +20,15 @@ use crate::report::Part;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const PARTS: [&str; 5] = ["verdicts", "plain", "calls", "crowd", "scaling"];
+const PARTS: [&str; 6] = ["verdicts", "plain", "sizes", "calls", "crowd", "scaling"];
 
 async fn measure(part: &str) -> Result<Part> {
     // The SDK's jitter comes from this thread's generator.
     fastrand::seed(1);
     match part {
         "verdicts" => Box::pin(verdicts::measure()).await,
-        "plain" => Box::pin(verdicts::plain::measure()).await,
+        "plain" => Box::pin(verdicts::plain::measure(&[2])).await,
+        "sizes" => Box::pin(verdicts::plain::measure(&[1, 10])).await,
         "calls" => Box::pin(calls::measure()).await,
         "crowd" => Box::pin(crowd::measure()).await,
         "scaling" => Box::pin(scaling::measure()).await,

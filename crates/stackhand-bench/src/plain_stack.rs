@@ -1,4 +1,5 @@
-//! A CloudFormation whose one stack is updating a plain `AWS::ECS::Service`, until it is cancelled.
+//! A CloudFormation whose one stack is updating a plain `AWS::ECS::Service`, until it is cancelled
+//! or the rollout has been complete for a while.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -8,6 +9,7 @@ use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::http::StatusCode;
 use aws_types::SdkConfig;
+use stackhand::mins;
 use stackhand_sim::Ecs;
 
 use crate::Result;
@@ -16,6 +18,8 @@ use crate::wire::intercepted;
 
 pub(crate) const STACK: &str = "shop";
 const STACK_ID: &str = "arn:aws:cloudformation:us-east-1:123456789012:stack/shop/1";
+/// Long enough that a verdict during the soak still shows as a cancel.
+const LINGERS: Duration = mins(2);
 
 #[derive(Clone)]
 pub(crate) struct PlainStack {
@@ -74,11 +78,17 @@ impl PlainStack {
         let stack = (STACK, STACK_ID, "AWS::CloudFormation::Stack");
         let all = [
             ("1", stack, "UPDATE_IN_PROGRESS"),
-            ("2", ("Web", &arn, "AWS::ECS::Service"), "UPDATE_IN_PROGRESS"),
+            ("2", ("Web", arn.as_str(), "AWS::ECS::Service"), "UPDATE_IN_PROGRESS"),
             ("3", stack, "UPDATE_ROLLBACK_IN_PROGRESS"),
             ("4", stack, "UPDATE_ROLLBACK_COMPLETE"),
         ];
-        let past = if self.cancelled_at().is_some() { &all[..] } else { &all[..2] };
+        let is_over =
+            self.ecs.completed_at(NAME).is_some_and(|at| at + LINGERS < self.ecs.elapsed());
+        let past = match self.cancelled_at() {
+            Some(_) => all.to_vec(),
+            None if is_over => vec![all[0], all[1], ("3", stack, "UPDATE_COMPLETE")],
+            None => all[..2].to_vec(),
+        };
         let events = past.iter().rev().map(|&(id, (logical_id, physical_id, kind), status)| {
             member(&[
                 ("EventId", id),

@@ -67,8 +67,8 @@ async fn plain_crash() -> Result<Report, Refusal> {
     let ecs = aws_sdk_ecs::Client::new(&account.config());
     let create = ecs.create_service().cluster("main").service_name("web").desired_count(2);
     create.task_definition("web:1").send().await?;
-    tokio::time::sleep(secs(60)).await;
-    ecs.update_service().cluster("main").service("web").task_definition("web:2").send().await?;
     tokio::time::sleep(secs(120)).await;
+    ecs.update_service().cluster("main").service("web").task_definition("web:2").send().await?;
+    tokio::time::sleep(secs(180)).await;
     Ok(Why::service("main", "web").log_lines(OUTPUT.len()).run(&account.config()).await?)
 }

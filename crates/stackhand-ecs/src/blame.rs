@@ -61,7 +61,7 @@ pub(crate) fn held_up(task: &Task, container: &Container) -> bool {
     let never_ran =
         |other: &Container| other.exit_code().is_none() && other.name() != container.name();
     let failed_first = (failed_by_itself(container) || is_unhealthy(container))
-        && task.last_status() == Some("STOPPED")
+        && matches!(task.last_status(), Some("DEPROVISIONING" | "STOPPED"))
         && task.stop_code() != Some(&TaskStopCode::ServiceSchedulerInitiated)
         && task.started_at().is_none()
         && containers_of(task).any(never_ran);

@@ -183,10 +183,10 @@ impl Watch {
     /// let web = ServiceRef::new("main", "web");
     /// let watch = Watch::new(web.clone(), Rollout::of_create(&created, clock.now())?).as_onlooker();
     ///
-    /// tokio::time::sleep(stackhand::mins(2)).await;
+    /// tokio::time::sleep(stackhand::mins(3)).await;
     /// let mut state = WatchState::default();
     /// let status = watch.look(&ecs, web.describe(&ecs).await?, clock.now(), &mut state).await?;
-    /// assert_eq!((status.phase(), status.failed_tasks()), (Phase::Failed, 6));
+    /// assert_eq!((status.phase(), status.failed_tasks()), (Phase::Failed, 4));
     /// let problem = status.problem().unwrap();
     /// assert_eq!((problem.container(), problem.exit_code()), (Some("web"), Some(1)));
     /// # Ok(()) }

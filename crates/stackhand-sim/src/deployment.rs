@@ -1,6 +1,7 @@
 //! One deployment. It also stands for its service revision and its service deployment.
 
 use crate::names::short;
+use crate::pace;
 use crate::script::Script;
 use crate::task::{Origin, Task};
 use crate::time::{Millis, timestamp};
@@ -63,6 +64,10 @@ pub(crate) struct Deployment {
     pub(crate) reason: String,
     pub(crate) record: Record,
     pub(crate) failed_tasks: u64,
+    /// Failures to start since a task last started.
+    pub(crate) failed_starts: u64,
+    /// Unhealthy tasks whose replacements are yet to be launched.
+    pub(crate) replacements_due: usize,
     /// Whether `DescribeServices` still shows it.
     pub(crate) listed: bool,
     pub(crate) created_at: Millis,
@@ -70,6 +75,8 @@ pub(crate) struct Deployment {
     pub(crate) completed_at: Option<Millis>,
     pub(crate) in_service_since: Option<Millis>,
     pub(crate) emptied_at: Option<Millis>,
+    /// When the tasks that it last scaled in have drained.
+    pub(crate) drained_at: Millis,
     pub(crate) next_launch_at: Millis,
     pub(crate) next_complaint_at: Millis,
 }
@@ -98,13 +105,16 @@ impl Deployment {
                 breaker_fired: false,
             },
             failed_tasks: 0,
+            failed_starts: 0,
+            replacements_due: 0,
             listed: true,
             created_at: now,
             updated_at: now,
             completed_at: None,
             in_service_since: None,
             emptied_at: None,
-            next_launch_at: now,
+            drained_at: now,
+            next_launch_at: now + pace::FIRST_LAUNCH,
             next_complaint_at: now,
         }
     }
@@ -142,12 +152,21 @@ impl Deployment {
         self.tasks.iter().filter(|&&task| tasks[task].ready).count()
     }
 
+    pub(crate) fn condemned(&self, tasks: &[Task]) -> usize {
+        self.tasks.iter().filter(|&&task| tasks[task].is_condemned).count()
+    }
+
     /// `desired` is the service's count if this is the primary deployment.
     pub(crate) fn view(&self, desired: Option<usize>, tasks: &[Task], with_state: bool) -> Value {
         let running = self.running(tasks);
+        let status = match (desired, self.emptied_at) {
+            (Some(_), _) => "PRIMARY",
+            (None, None) => "ACTIVE",
+            (None, Some(_)) => "DRAINING",
+        };
         let mut view = json!({
             "id": self.id,
-            "status": if desired.is_some() { "PRIMARY" } else { "ACTIVE" },
+            "status": status,
             "desiredCount": desired.unwrap_or(self.tasks.len()),
             "runningCount": running,
             "pendingCount": self.tasks.len() - running,

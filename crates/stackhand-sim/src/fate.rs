@@ -8,18 +8,20 @@ use std::time::Duration;
 pub(crate) const IMAGE: &str = "{image}";
 /// Stands for the account's region there.
 pub(crate) const REGION: &str = "{region}";
+/// Stands for `(task ID)` in an event.
+pub(crate) const TASK: &str = "{task}";
 
 const SECRET_FAILURE: &str = "ResourceInitializationError: unable to pull secrets or registry \
     auth: execution resource retrieval failed";
 
-/// What becomes of one task. Times count from its launch; it is `RUNNING` from 20 s and in service
-/// from 30 s, if it lives that long.
+/// What becomes of one task. Times count from its launch; it is `RUNNING` from 31 s and in service
+/// from 71 s, if it lives that long. One that crashes before 31 s has no `startedAt`.
 ///
 /// ```
 /// use stackhand_sim::{Ecs, Fate};
 /// use std::time::Duration;
 ///
-/// let segfault = Fate::crash().exit_code(139).after(Duration::from_secs(22));
+/// let segfault = Fate::crash().exit_code(139).after(Duration::from_secs(45));
 /// Ecs::new().script("web:2", [Fate::spot(), segfault, Fate::healthy()]);
 /// ```
 #[derive(Clone, Debug)]
@@ -34,6 +36,8 @@ pub struct Fate {
     pub(crate) exit_code: Option<i32>,
     pub(crate) event: Option<String>,
     pub(crate) unhealthy: bool,
+    /// Whether ECS launches its replacement before stopping it.
+    pub(crate) is_replaced_first: bool,
     pub(crate) starts: bool,
     pub(crate) start_event: Option<String>,
     /// Fields of containers by name, laid over the usual ones. A new name adds a container.
@@ -47,7 +51,7 @@ impl Fate {
         Self::ending(NEVER, "EssentialContainerExited", "Essential container in task exited")
     }
 
-    /// Runs to its own end, and exits with code 0 at 60 s. [`after`](Self::after) changes the time.
+    /// Runs to its own end, and stops with code 0 at 60 s. [`after`](Self::after) changes the time.
     pub fn job() -> Self {
         Self { lifetime: 60 * SECOND, ..Self::healthy() }.exit_code(0)
     }
@@ -57,35 +61,33 @@ impl Fate {
         Self::ending(millis(after), stop_code, reason)
     }
 
-    /// Exits with code 1 at 28 s, just short of going into service.
+    /// Exits with code 1 after running for 10 s, and so stops at 51 s.
     pub fn crash() -> Self {
-        Self { lifetime: 28 * SECOND, ..Self::healthy() }.exit_code(1)
+        Self { lifetime: 51 * SECOND, ..Self::healthy() }.exit_code(1)
     }
 
-    /// Exits with code 3 at 42 s, when ECS has already counted it as in service.
+    /// Exits with code 3 and stops at 85 s, when ECS has already counted it as in service.
     pub fn late_crash() -> Self {
-        Self { lifetime: 42 * SECOND, ..Self::healthy() }.exit_code(3)
+        Self { lifetime: 85 * SECOND, ..Self::healthy() }.exit_code(3)
     }
 
-    /// Is killed for its memory use at 26 s.
+    /// Is killed for its memory use, and stops at 49 s.
     pub fn out_of_memory() -> Self {
-        Self { lifetime: 26 * SECOND, ..Self::healthy() }
+        Self { lifetime: 49 * SECOND, ..Self::healthy() }
             .exit_code(137)
             .container_reason("OutOfMemoryError: Container killed due to memory usage")
     }
 
-    /// Fails to start at 15 s: `registry.example/FAMILY:vREVISION` is not found. As on Fargate, an
-    /// event reports that as a failure to place the task.
+    /// Fails to start at 90 s: `registry.example/FAMILY:vREVISION` is not found.
     pub fn image_missing() -> Self {
         let reason = format!(
-            "CannotPullContainerError: pull image manifest has been retried 1 time(s): failed to \
+            "CannotPullContainerError: pull image manifest has been retried 7 time(s): failed to \
              resolve ref {IMAGE}: {IMAGE}: not found"
         );
-        let event = format!("was unable to place a task. Reason: {reason}.");
-        Self::ending(15 * SECOND, "TaskFailedToStart", &reason).event(&event)
+        Self::unplaced(90 * SECOND, &reason)
     }
 
-    /// Fails to start at 12 s: the execution role may not read the parameter `db-password`.
+    /// Fails to start at 29 s: the execution role may not read the parameter `db-password`.
     pub fn secret_denied() -> Self {
         let reason = format!(
             "{SECRET_FAILURE}: unable to retrieve secrets from ssm: service call has been retried \
@@ -93,10 +95,10 @@ impl Fate {
              arn:aws:sts::{ACCOUNT}:assumed-role/task-execution/task is not authorized to perform: \
              ssm:GetParameters on resource: arn:aws:ssm:{REGION}:{ACCOUNT}:parameter/db-password"
         );
-        Self::ending(12 * SECOND, "TaskFailedToStart", &reason)
+        Self::unplaced(29 * SECOND, &reason)
     }
 
-    /// Fails to start at 18 s: its subnet has no route to Secrets Manager.
+    /// Fails to start at 254 s: its subnet has no route to Secrets Manager.
     pub fn secret_unreachable() -> Self {
         let reason = format!(
             "{SECRET_FAILURE}: unable to retrieve secret from asm: service call has been retried \
@@ -104,30 +106,31 @@ impl Fate {
              from secrets manager: RequestCanceled: request context canceled caused by: context \
              deadline exceeded. Please check your task network configuration."
         );
-        Self::ending(18 * SECOND, "TaskFailedToStart", &reason)
+        Self::unplaced(254 * SECOND, &reason)
     }
 
-    /// Runs, fails the load balancer's health check on this port, and is stopped at 90 s.
+    /// Runs, fails the load balancer's health check on this port, is replaced at 435 s and stopped
+    /// at 505 s.
     pub fn target_unhealthy(port: u16) -> Self {
         let group = format!(
             "(target-group arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT}:targetgroup/web/5f1d3c)"
         );
         let reason = format!("Task failed ELB health checks in {group}");
-        let event =
-            format!("(port {port}) is unhealthy in {group} due to (reason Health checks failed).");
-        Self::ending(90 * SECOND, "ServiceSchedulerInitiated", &reason).unready().event(&event)
+        let event = format!(
+            "{TASK} (port {port}) is unhealthy in {group} due to (reason Health checks failed)."
+        );
+        Self::replaced(505 * SECOND, &reason).event(&event)
     }
 
-    /// Runs, fails its container health check, and is stopped at 80 s.
+    /// Runs, fails its container health check three times, is replaced at 121 s and stopped at 191 s.
     pub fn container_unhealthy() -> Self {
         let reason = "Task failed container health checks";
-        let stopped = Self::ending(80 * SECOND, "ServiceSchedulerInitiated", reason);
-        Self { unhealthy: true, ..stopped.unready() }
+        Self { unhealthy: true, ..Self::replaced(191 * SECOND, reason) }
     }
 
-    /// Loses its Spot capacity at 25 s.
+    /// Loses its Spot capacity at 36 s.
     pub fn spot() -> Self {
-        Self::ending(25 * SECOND, "SpotInterruption", "Your Spot Task was interrupted.")
+        Self::ending(36 * SECOND, "SpotInterruption", "Your Spot Task was interrupted.")
     }
 
     /// Runs for ever without going into service.
@@ -145,13 +148,13 @@ impl Fate {
         Self { start_event: Some(event), ..Self::healthy() }
     }
 
-    /// Fails to start at 15 s, since `log-router`, which the essential container waits for, has exited
+    /// Fails to start at 41 s, since `log-router`, which the essential container waits for, has exited
     /// with code 1.
     pub fn dependency_failed() -> Self {
         let containers = vec![(SIDECAR, json!({ "lastStatus": "STOPPED", "exitCode": 1 }))];
         Self {
             containers,
-            ..Self::ending(15 * SECOND, "TaskFailedToStart", "Task failed to start")
+            ..Self::ending(41 * SECOND, "TaskFailedToStart", "Task failed to start")
         }
     }
 
@@ -160,20 +163,20 @@ impl Fate {
         Self { lifetime: NEVER, ..Self::dependency_failed() }
     }
 
-    /// Runs, and is stopped at 80 s because the Service Connect agent is unhealthy.
+    /// Runs, and is stopped at 191 s because the Service Connect agent is unhealthy.
     pub fn agent_unhealthy() -> Self {
         let agent = ("ecs-service-connect-Ab1Cd", json!({ "healthStatus": "UNHEALTHY" }));
         Self { unhealthy: false, containers: vec![agent], ..Self::container_unhealthy() }
     }
 
-    /// Fails to start at 18 s, as it does while a new file system's DNS name does not resolve.
+    /// Fails to start at 29 s, as it does while a new file system's DNS name does not resolve.
     pub fn file_system_unresolved() -> Self {
         let reason = format!(
             "ResourceInitializationError: failed to invoke EFS utils commands to set up EFS volumes: \
              stderr: Failed to resolve \"fs-0a1b2c3d.efs.{REGION}.amazonaws.com\" - check that your \
              file system ID is correct : unsuccessful EFS utils command execution; code: 1"
         );
-        Self::ending(18 * SECOND, "TaskFailedToStart", &reason)
+        Self::ending(29 * SECOND, "TaskFailedToStart", &reason)
     }
 
     /// Gives the essential container these lines of output, which `GetLogEvents` serves from its
@@ -223,11 +226,29 @@ impl Fate {
             exit_code: None,
             event: None,
             unhealthy: false,
+            is_replaced_first: false,
             starts: stop_code != "TaskFailedToStart",
             start_event: None,
             containers: Vec::new(),
             log: Vec::new(),
         }
+    }
+
+    /// A failure to start, which Fargate also reports as a failure to place the task.
+    fn unplaced(lifetime: Millis, reason: &str) -> Self {
+        let event =
+            format!("was unable to place a task. Reason: {}.", reason.trim_end_matches('.'));
+        Self::ending(lifetime, "TaskFailedToStart", reason).event(&event)
+    }
+
+    fn replaced(lifetime: Millis, reason: &str) -> Self {
+        let stopped = Self::ending(lifetime, "ServiceSchedulerInitiated", reason);
+        Self { is_replaced_first: true, ..stopped.unready() }
+    }
+
+    /// Whether the containers end by themselves, as opposed to being told to.
+    pub(crate) fn exits(&self) -> bool {
+        self.stop_code == "EssentialContainerExited"
     }
 
     /// Whether the stop is the task's own doing, as opposed to its capacity's or a person's.

@@ -53,6 +53,7 @@ impl Scene {
             launch_type: Value::Null,
             tags: Tags::default(),
             overrides: Value::Null,
+            has_load_balancer: false,
         }
     }
 }

@@ -2,15 +2,16 @@
 
 use crate::Fate;
 use crate::deployment::Rollout;
+use crate::pace;
 use crate::scene::Scene;
 use crate::service::{Service, Status};
 use crate::task::{Change, Task};
-use crate::time::{MINUTE, Millis, NEVER, SECOND, Timer};
+use crate::time::{MINUTE, Millis, NEVER, Timer};
 use serde_json::Value;
 use std::sync::Arc;
 
-const RELAUNCH_AFTER: Millis = 5 * SECOND;
-const OLD_DEPLOYMENT_LINGERS: Millis = 15 * SECOND;
+const BACKING_OFF: &str = "is unable to consistently start tasks successfully. For more \
+    information, see the Troubleshooting section of the Amazon ECS Developer Guide.";
 
 /// The number of failed tasks at which the circuit breaker fires.
 pub(crate) fn breaker_threshold(breaker: &Value, desired: usize) -> u64 {
@@ -22,6 +23,12 @@ pub(crate) fn breaker_threshold(breaker: &Value, desired: usize) -> u64 {
         Some("UNBOUNDED_PERCENT") => share.max(1),
         _ => share.clamp(3, 200),
     }
+}
+
+/// The tasks as an event lists them.
+fn labels(scene: &Scene, tasks: &[usize]) -> String {
+    let labels: Vec<_> = tasks.iter().take(10).map(|&index| scene.tasks[index].label()).collect();
+    labels.join(" ")
 }
 
 /// How long old tasks stay once the new ones are in service: traffic shifting, then bake time.
@@ -64,34 +71,41 @@ impl Service {
         let resets = self.policy()["deploymentCircuitBreaker"]["resetOnHealthyTask"] != false;
         let group = self.settings["loadBalancers"][0]["targetGroupArn"].as_str();
         let registration = group.map(|arn| format!("registered 1 targets in (target-group {arn})"));
-        let mut events = Vec::new();
+        let (mut events, mut is_backing_off) = (Vec::new(), false);
         for deployment in &mut self.deployments {
             for &index in &deployment.tasks {
                 let task = &mut scene.tasks[index];
-                let change = task.age(timer);
-                if matches!(change, Some(Change::Started)) {
-                    let event = task.fate.start_event.as_ref().map(|it| task.origin.fill(it));
-                    events.extend(event.or_else(|| registration.clone()));
-                }
-                match change {
-                    Some(Change::Started) if resets && task.fate.becomes_ready => {
-                        deployment.failed_tasks = 0;
+                match task.age(timer) {
+                    Some(Change::Started) => {
+                        deployment.failed_starts = 0;
+                        let event = task.fate.start_event.as_ref().map(|it| task.event(it));
+                        events.extend(event.or_else(|| registration.clone()));
                     }
+                    Some(Change::Ready) if resets => deployment.failed_tasks = 0,
+                    Some(Change::Condemned) => deployment.replacements_due += 1,
                     Some(Change::Died) => {
-                        deployment.next_launch_at = scene.now + RELAUNCH_AFTER;
-                        events.extend(task.fate.event.as_ref().map(|it| task.origin.fill(it)));
+                        events.extend(task.fate.event.as_ref().map(|it| task.event(it)));
+                        if task.is_condemned {
+                            events.push(format!("has stopped 1 running tasks: {}.", task.label()));
+                        }
                         if task.fate.is_failure() {
                             scene.evidence.task_failures.push(scene.now);
-                            // A container that runs and then exits escapes ECS's own count.
-                            let counted = task.started_at.is_none() || !task.fate.becomes_ready;
-                            deployment.failed_tasks += u64::from(counted);
+                            let never_ran = task.ran_at().is_none();
+                            let in_progress = deployment.rollout == Rollout::InProgress;
+                            deployment.failed_starts += u64::from(never_ran);
+                            deployment.failed_tasks += u64::from(never_ran || in_progress);
                         }
+                        let round = self.desired.max(1) as u64;
+                        let pause = pace::relaunch(deployment.failed_starts / round);
+                        deployment.next_launch_at = scene.now + pause;
+                        is_backing_off |= pause >= pace::ANNOUNCED_BACK_OFF;
                     }
                     _ => {}
                 }
             }
             deployment.tasks.retain(|&index| scene.tasks[index].is_wanted());
         }
+        events.extend(is_backing_off.then(|| BACKING_OFF.to_owned()));
         for event in events {
             self.announce(scene, &event);
         }
@@ -121,9 +135,11 @@ impl Service {
 
     /// Brings the primary deployment to the desired count.
     fn scale(&mut self, scene: &mut Scene, timer: &mut Timer) {
-        let have = self.deployments[self.primary].tasks.len();
+        let primary = &self.deployments[self.primary];
+        let have = primary.tasks.len() - primary.condemned(&scene.tasks);
         if have > self.desired {
             self.stop_tasks(scene, self.primary, have - self.desired);
+            timer.again();
         }
         let primary = &self.deployments[self.primary];
         let missing = self.desired.saturating_sub(have);
@@ -170,6 +186,7 @@ impl Service {
         let ceiling = (hundredfold("maximumPercent") / 100).max(self.desired);
         let floor = hundredfold("minimumHealthyPercent").div_ceil(100);
         let mut total: usize = self.deployments.iter().map(|each| each.tasks.len()).sum();
+        total -= self.deployments[self.primary].condemned(&scene.tasks);
         let ready: usize = self.deployments.iter().map(|each| each.ready(&scene.tasks)).sum();
         let mut spare = ready.saturating_sub(floor);
         for index in self.older().into_iter().rev() {
@@ -193,8 +210,14 @@ impl Service {
             primary.tasks.push(index);
             self.tasks.push(index);
         }
+        let launched = labels(scene, &primary.tasks[primary.tasks.len() - count..]);
+        let started = format!("has started {count} tasks: {launched}.");
+        let event = match std::mem::take(&mut primary.replacements_due).min(count) {
+            0 => started,
+            due => format!("{started} Amazon ECS replaced {due} tasks due to an unhealthy status."),
+        };
         self.steady = false;
-        self.announce(scene, &format!("has started {count} tasks."));
+        self.announce(scene, &event);
     }
 
     /// Scales a deployment in by `count`, sparing tasks in service for as long as possible.
@@ -202,9 +225,17 @@ impl Service {
         let deployment = &mut self.deployments[deployment];
         let reason = format!("Scaling activity initiated by (deployment {})", deployment.id);
         let cause = Arc::new(Fate::ending(0, "ServiceSchedulerInitiated", &reason));
-        deployment.tasks.sort_by_key(|&index| !scene.tasks[index].ready);
-        for index in deployment.tasks.split_off(deployment.tasks.len().saturating_sub(count)) {
-            scene.tasks[index].stop(cause.clone(), scene.now, 0);
+        deployment
+            .tasks
+            .sort_by_key(|&index| (!scene.tasks[index].ready, scene.tasks[index].is_condemned));
+        let stopped = deployment.tasks.split_off(deployment.tasks.len().saturating_sub(count));
+        for &index in &stopped {
+            scene.tasks[index].stop(cause.clone(), scene.now);
+        }
+        if !stopped.is_empty() {
+            deployment.drained_at = scene.now + pace::DEPLOYMENT_DRAINING;
+            let (count, tasks) = (stopped.len(), labels(scene, &stopped));
+            self.announce(scene, &format!("has stopped {count} running tasks: {tasks}."));
         }
     }
 
@@ -231,7 +262,7 @@ impl Service {
                 self.stop_tasks(scene, index, usize::MAX);
                 let old = &mut self.deployments[index];
                 let emptied_at = *old.emptied_at.get_or_insert(scene.now);
-                old.listed = !timer.reached(emptied_at + OLD_DEPLOYMENT_LINGERS);
+                old.listed = !timer.reached(old.drained_at.max(emptied_at + pace::EMPTY_DRAINING));
             }
         }
         let alone = self.older().is_empty();

@@ -3,6 +3,7 @@
 use crate::Quirk;
 use crate::deployment::{Deployment, REVISION_FIELDS, Rollout};
 use crate::names::{self, Region};
+use crate::pace;
 use crate::scene::{Scene, Stale};
 use crate::tags::Tags;
 use crate::task::Origin;
@@ -103,6 +104,7 @@ impl Service {
             group: format!("service:{}", self.name),
             started_by: Some(id.clone()),
             launch_type: self.settings["launchType"].clone(),
+            has_load_balancer: !self.settings["loadBalancers"][0].is_null(),
             ..scene.origin(&self.cluster, definition)
         };
         let mut deployment = Deployment::new(id, origin, self.revision(), scene.now);
@@ -159,6 +161,7 @@ impl Service {
         good.listed = true;
         good.completed_at = None;
         good.emptied_at = None;
+        good.next_launch_at = scene.now + pace::FIRST_LAUNCH;
         for field in REVISION_FIELDS {
             self.settings[field] = json!(good.revision.get(field));
         }

@@ -112,11 +112,12 @@ impl World {
 
     pub(crate) fn cluster_view(&self, name: &str) -> Option<Value> {
         let (cluster, now) = (self.clusters.get(name)?, self.scene.now);
-        let tasks = |status| {
-            let tasks = self.scene.tasks.iter();
-            tasks
-                .filter(|task| task.last_status(now) == status && task.origin.cluster == name)
-                .count()
+        let tasks = |has_started| {
+            let live = self.scene.tasks.iter().filter(|task| task.last_status(now) != "STOPPED");
+            live.filter(|task| {
+                task.started_at.is_some() == has_started && task.origin.cluster == name
+            })
+            .count()
         };
         let services =
             self.services.iter().filter(|it| it.status == Status::Active && it.cluster == name);
@@ -139,8 +140,8 @@ impl World {
         view["attachments"] = attachments.collect();
         view["attachmentsStatus"] = json!(cluster.attachments.map(|_| overall));
         view["activeServicesCount"] = json!(services.count());
-        view["runningTasksCount"] = json!(tasks("RUNNING"));
-        view["pendingTasksCount"] = json!(tasks("PENDING"));
+        view["runningTasksCount"] = json!(tasks(true));
+        view["pendingTasksCount"] = json!(tasks(false));
         view["registeredContainerInstancesCount"] =
             json!(self.instances.iter().filter(|it| it.is_registered_in(name)).count());
         Some(view)

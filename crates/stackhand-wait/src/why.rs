@@ -27,7 +27,7 @@ use crate::{Error, Finding, Report};
 /// # let config = account.config();
 /// # let create = aws_sdk_ecs::Client::new(&config).create_service().cluster("main").service_name("web");
 /// # create.task_definition("web:1").desired_count(2).send().await?;
-/// # tokio::time::sleep(stackhand::mins(2)).await;
+/// # tokio::time::sleep(stackhand::mins(3)).await;
 ///
 /// let report = Why::service("main", "web").log_lines(20).run(&config).await?;
 /// assert!(report.has_problem());

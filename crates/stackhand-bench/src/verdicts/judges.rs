@@ -108,12 +108,7 @@ fn template(revision: u32, guard: Option<Guard>) -> serde_json::Value {
     template
 }
 
-pub(super) async fn deploy(
-    ecs: &Client,
-    is_update: bool,
-    revision: u32,
-    guard: Option<Guard>,
-) -> Result<()> {
+async fn deploy(ecs: &Client, is_update: bool, revision: u32, guard: Option<Guard>) -> Result<()> {
     if is_update {
         let update = ecs.update_service().cluster(CLUSTER).service(NAME);
         update.task_definition(definition(revision)).send().await?;
@@ -145,7 +140,7 @@ async fn rust_waiter(ecs: &Client) -> Result<bool> {
     }
 }
 
-pub(super) async fn cli_waiter(ecs: &Client) -> Result<bool> {
+async fn cli_waiter(ecs: &Client) -> Result<bool> {
     for poll in 0..CLI_POLLS {
         if poll > 0 {
             sleep(CLI_INTERVAL).await;

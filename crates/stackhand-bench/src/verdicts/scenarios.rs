@@ -13,7 +13,8 @@ use crate::service::{CLUSTER, NAME, definition};
 /// The revision under judgement. An update starts from revision 1.
 pub(super) const REVISION: u32 = 2;
 pub(super) const ALARM: &str = "errors";
-const DEFAULT_SOAK: Duration = secs(30);
+const FIRST_LAUNCH: Duration = secs(19);
+const DEFAULT_SOAK: Duration = secs(60);
 const DEFAULT_CAPACITY_TIMEOUT: Duration = mins(5);
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,8 @@ enum Evidence {
     Steady,
     /// This many tasks have failed.
     Failures(usize),
+    /// ECS has announced the replacement of unhealthy tasks this many times.
+    Replacements(usize),
     NeverPlaced,
     AlarmAt(Duration),
     ReplacedAt(Duration),
@@ -58,7 +61,7 @@ fn tasks<const N: usize>(ecs: &Ecs, fates: [Fate; N]) {
 }
 
 pub(super) fn all() -> Vec<Scenario> {
-    use Evidence::{AlarmAt, Failures, NeverPlaced, ReplacedAt, Steady};
+    use Evidence::{AlarmAt, Failures, NeverPlaced, ReplacedAt, Replacements, Steady};
     vec![
         create("Healthy create", Steady, |_| ()),
         update("Healthy update", Steady, |_| ()),
@@ -74,7 +77,7 @@ pub(super) fn all() -> Vec<Scenario> {
         create("Create that crashes in a loop", Failures(3), |ecs| tasks(ecs, [Fate::crash()])),
         update("Update that crashes in a loop", Failures(3), |ecs| tasks(ecs, [Fate::crash()])),
         update("Missing image", Failures(1), |ecs| tasks(ecs, [Fate::image_missing()])),
-        create("Failing health checks", Failures(3), |ecs| {
+        create("Failing health checks", Replacements(2), |ecs| {
             tasks(ecs, [Fate::target_unhealthy(80)]);
         }),
         create("No capacity", NeverPlaced, |ecs| ecs.block_placement(Placement::no_instances())),
@@ -89,9 +92,9 @@ pub(super) fn all() -> Vec<Scenario> {
             ..update("An alarm rolls back", AlarmAt(secs(25)), |_| ())
         },
         update("Someone deploys over it", ReplacedAt(secs(25)), |_| ()),
-        // Beyond the soak, so no judge here sees it coming.
-        update("Crashes after two minutes", Failures(3), |ecs| {
-            tasks(ecs, [Fate::crash().after(mins(2))]);
+        // Beyond the soak and the rollout, so no judge here sees it coming.
+        update("Crashes after five minutes", Failures(3), |ecs| {
+            tasks(ecs, [Fate::crash().after(mins(5))]);
         }),
     ]
 }
@@ -125,7 +128,15 @@ impl Scenario {
                 ecs.completed_at(NAME)?.max(ecs.last_task_started_at(NAME)? + DEFAULT_SOAK)
             }
             Evidence::Failures(count) => *ecs.task_failures().get(count - 1)?,
-            Evidence::NeverPlaced => began + DEFAULT_CAPACITY_TIMEOUT,
+            Evidence::Replacements(count) => {
+                let service = ecs.service(NAME)?;
+                let events = service["events"].as_array()?.iter().rev();
+                let mut replacements =
+                    events.filter(|it| it["message"].to_string().contains("Amazon ECS replaced"));
+                let at = replacements.nth(count - 1)?["createdAt"].as_f64()?;
+                began + Duration::from_secs_f64(at - service["createdAt"].as_f64()?)
+            }
+            Evidence::NeverPlaced => began + FIRST_LAUNCH + DEFAULT_CAPACITY_TIMEOUT,
             Evidence::AlarmAt(time) | Evidence::ReplacedAt(time) => began + time,
         };
         at.checked_sub(began)

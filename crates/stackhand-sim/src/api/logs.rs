@@ -18,7 +18,7 @@ pub(crate) fn answer(world: &mut World, operation: &str, request: &Value) -> Ans
         let main = task.origin.containers.main();
         let is_its_own = main["logConfiguration"]["options"]["awslogs-group"] == group
             && stream.rsplit('/').nth(1) == main["name"].as_str();
-        Some((&task.fate.log, task.started_at?)).filter(|_| is_its_own)
+        Some((&task.fate.log, task.ran_at()?)).filter(|_| is_its_own)
     });
     let Some((lines, started_at)) = found else {
         return refuse("ResourceNotFoundException", "The specified log stream does not exist.");

@@ -263,11 +263,6 @@ pub(super) fn delete(world: &mut World, request: &Value) -> Answer {
         if service.desired > 0 && !service.is_daemon() && request["force"] != true {
             return invalid("The service cannot be stopped while it is scaled above 0.");
         }
-        service.status = Status::Draining { until: scene.now + DRAINING_TAKES };
-        if let Some(event) = &world.draining_blocker {
-            service.status = Status::Draining { until: NEVER };
-            service.announce(scene, event);
-        }
         service.desired = 0;
         service.wake_at = 0;
         for deployment in 0..service.deployments.len() {
@@ -275,6 +270,13 @@ pub(super) fn delete(world: &mut World, request: &Value) -> Answer {
             if service.deployments[deployment].record.finished_at.is_none() {
                 service.deployments[deployment].finish_record("STOPPED", scene.now);
             }
+        }
+        let stops = service.tasks.iter().filter_map(|&task| scene.tasks[task].stopped_at());
+        service.status =
+            Status::Draining { until: stops.fold(scene.now + DRAINING_TAKES, u64::max) };
+        if let Some(event) = &world.draining_blocker {
+            service.status = Status::Draining { until: NEVER };
+            service.announce(scene, event);
         }
     }
     reply(world, index)

@@ -7,13 +7,10 @@ use crate::placement::{CLOSEST_INSTANCE, RunOutcome};
 use crate::refusal::{Answer, invalid, refuse};
 use crate::tags::Tags;
 use crate::task::{Origin, Task};
-use crate::time::{Millis, SECOND};
 use crate::world::World;
 use crate::{Fate, Quirk};
 use serde_json::{Value, json};
 use std::sync::Arc;
-
-const STOPPING_TAKES: Millis = 10 * SECOND;
 
 /// The `family:revision` that a request wants to run.
 pub(super) fn active_definition(world: &World, request: &Value) -> Answer<String> {
@@ -99,7 +96,7 @@ pub(super) fn stop(world: &mut World, request: &Value) -> Answer {
     };
     let reason = request["reason"].as_str().unwrap_or("Task stopped by user");
     let cause = Arc::new(Fate::ending(0, "UserInitiated", reason));
-    world.scene.tasks[index].stop(cause, world.scene.now, STOPPING_TAKES);
+    world.scene.tasks[index].stop(cause, world.scene.now);
     world.wake_services();
     Ok(json!({ "task": view(world, index) }))
 }

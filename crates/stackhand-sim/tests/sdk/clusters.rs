@@ -69,7 +69,7 @@ async fn delete_is_refused_for_each_thing_left_in_the_cluster() {
     let task = run.tasks()[0].task_arn().unwrap();
     client.stop_task().cluster("main").task(task).send().await.unwrap();
     refused(delete().await, "ClusterContainsTasksException");
-    wait(10).await;
+    wait(24).await;
     refused(delete().await, "ClusterContainsContainerInstancesException");
     let deregister = client.deregister_container_instance().cluster("main");
     deregister.container_instance(&instances(&account).await[0]).send().await.unwrap();

@@ -4,6 +4,7 @@
 mod clusters;
 mod deployments;
 mod limits;
+mod phases;
 mod runs;
 mod services;
 mod tasks;

@@ -32,7 +32,7 @@ async fn a_job_keeps_what_it_was_run_with_and_ends_by_itself() {
     wait(59).await;
     let running = account.task(arn, None).await;
     assert_eq!((running.last_status(), running.tags()), (Some("RUNNING"), &[][..]));
-    wait(1).await;
+    wait(25).await;
     let task = account.task(arn, Some(TaskField::Tags)).await;
     assert_eq!((task.group(), task.started_by()), (Some("migrations"), Some("me")));
     assert_eq!((task.tags(), task.overrides()), (&[tag][..], Some(&overrides)));
@@ -69,7 +69,7 @@ async fn a_registered_definition_and_the_region_show_on_its_tasks() {
     let started = account.run().send().await.unwrap();
     let arn = started.tasks()[0].task_arn().unwrap();
     assert!(arn.starts_with("arn:aws-cn:ecs:cn-north-1:"), "{arn}");
-    wait(20).await;
+    wait(90).await;
     let task = account.task(arn, None).await;
     let names: Vec<_> = task.containers().iter().filter_map(|it| it.name()).collect();
     assert_eq!(names, ["proxy", "app"]);

@@ -6,12 +6,14 @@ use stackhand_sim::{Ecs, Fleet, Quirk};
 async fn a_service_starts_drains_and_frees_its_name() {
     let account = Account::new();
     account.create().send().await.unwrap();
-    wait(10).await;
+    wait(18).await;
+    assert_eq!(account.web().await.pending_count(), 0);
+    wait(1).await;
     assert_eq!(account.web().await.pending_count(), 2);
-    wait(21).await;
+    wait(71).await;
     assert_eq!(account.rollouts().await, ["web:1 PRIMARY COMPLETED 2"]);
-    assert_eq!(account.ecs.last_task_started_at("web"), Some(secs(21)));
-    assert_eq!(account.ecs.completed_at("main/web"), Some(secs(31)));
+    assert_eq!(account.ecs.last_task_started_at("web"), Some(secs(50)));
+    assert_eq!(account.ecs.completed_at("main/web"), Some(secs(90)));
 
     let delete = account.client.delete_service().cluster("main").service("web");
     refused(delete.clone().send().await, "scaled above 0");
@@ -87,12 +89,12 @@ async fn a_daemon_follows_the_instances() {
     let daemon = account.create().scheduling_strategy(SchedulingStrategy::Daemon);
     refused(daemon.clone().send().await, "does not support a desired count");
     daemon.set_desired_count(None).send().await.unwrap();
-    wait(60).await;
+    wait(180).await;
     account.ecs.add_fleet("main", Fleet::without_provider(1));
-    wait(60).await;
+    wait(180).await;
     assert_eq!(account.web().await.running_count(), 4);
     account.update().task_definition("web:2").send().await.unwrap();
-    wait(60).await;
+    wait(180).await;
     assert_eq!(account.rollouts().await, ["web:2 PRIMARY COMPLETED 4"]);
 }
 
@@ -104,7 +106,7 @@ async fn other_controllers_have_no_deployments() {
         let account = Account::new();
         let controller = DeploymentController::builder().r#type(kind).build().unwrap();
         account.create().deployment_controller(controller).send().await.unwrap();
-        wait(60).await;
+        wait(180).await;
         let web = account.web().await;
         assert!(web.deployments().is_empty());
         assert_eq!((web.running_count(), web.task_sets().is_empty()), (running, running == 0));
@@ -118,7 +120,7 @@ async fn stale_reads_show_the_past() {
     account.create().send().await.unwrap();
     let early = account.client.describe_services().cluster("main").services("web").send().await;
     assert_eq!(early.unwrap().failures()[0].reason(), Some("MISSING"));
-    wait(60).await;
+    wait(180).await;
     account.update().task_definition("web:2").send().await.unwrap();
     wait(11).await;
     assert_eq!(account.rollouts().await, ["web:1 PRIMARY COMPLETED 2"]);
@@ -133,7 +135,7 @@ async fn an_inactive_task_definition_runs_on_but_cannot_be_named() {
     account.ecs.deregister_task_definition("web:1");
     refused(account.update().task_definition("web:1").send().await, "inactive");
     account.update().desired_count(3).send().await.unwrap();
-    wait(60).await;
+    wait(180).await;
     assert_eq!(account.web().await.running_count(), 3);
 }
 

@@ -7,20 +7,20 @@ async fn each_fate_leaves_its_evidence_on_the_stopped_task() {
     let custom = Fate::stops(secs(50), "TaskFailedToStart", "Novel").container_reason("why");
     // The fate, when it strikes, part of the reason, and the exit codes of sidecar and application.
     for (fate, at, reason, exits) in [
-        (Fate::crash(), 29, "Essential container", [Some(137), Some(1)]),
-        (Fate::late_crash(), 43, "Essential container", [Some(137), Some(3)]),
-        (Fate::out_of_memory(), 27, "OutOfMemoryError", [Some(137), Some(137)]),
-        (Fate::image_missing(), 16, "registry.example/web:v1: not found", [None, None]),
-        (Fate::secret_denied(), 13, "AccessDeniedException", [None, None]),
-        (Fate::secret_unreachable(), 19, "deadline exceeded", [None, None]),
-        (Fate::target_unhealthy(80), 91, "ELB health checks", [Some(137), Some(143)]),
-        (Fate::container_unhealthy(), 81, "container health checks", [Some(137), Some(143)]),
-        (custom, 51, "Novel why", [None, None]),
+        (Fate::crash(), 70, "Essential container", [Some(137), Some(1)]),
+        (Fate::late_crash(), 104, "Essential container", [Some(137), Some(3)]),
+        (Fate::out_of_memory(), 68, "OutOfMemoryError", [Some(137), Some(137)]),
+        (Fate::image_missing(), 109, "registry.example/web:v1: not found", [None, None]),
+        (Fate::secret_denied(), 48, "AccessDeniedException", [None, None]),
+        (Fate::secret_unreachable(), 273, "deadline exceeded", [None, None]),
+        (Fate::target_unhealthy(80), 524, "ELB health checks", [Some(137), Some(143)]),
+        (Fate::container_unhealthy(), 210, "container health checks", [Some(137), Some(143)]),
+        (custom, 69, "Novel why", [None, None]),
     ] {
         let account = Account::new();
         account.ecs.script("web:1", [fate, Fate::healthy()]);
         account.create().send().await.unwrap();
-        wait(200).await;
+        wait(600).await;
         let [task] = &account.tasks(DesiredStatus::Stopped).await[..] else { panic!("{reason}") };
         let [sidecar, web] = task.containers() else { panic!("{reason}") };
         let said = format!("{} {}", task.stopped_reason().unwrap(), web.reason().unwrap_or(""));
@@ -33,26 +33,14 @@ async fn each_fate_leaves_its_evidence_on_the_stopped_task() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_unhealthy_target_names_its_port_in_an_event() {
-    let account = Account::new();
-    account.ecs.script_default([Fate::target_unhealthy(8080)]);
-    account.create().send().await.unwrap();
-    wait(92).await;
-    let web = account.web().await;
-    assert!(
-        web.events()[0].message().unwrap().starts_with("(service web) (port 8080) is unhealthy")
-    );
-}
-
-#[tokio::test(start_paused = true)]
 async fn spot_and_a_persons_stop_are_replaced_blamelessly_and_forgotten_in_an_hour() {
     let account = Account::new();
     account.ecs.script("web", [Fate::spot(), Fate::healthy()]);
     account.create().send().await.unwrap();
-    wait(90).await;
+    wait(150).await;
     let arn = account.tasks(DesiredStatus::Running).await[0].task_arn.clone();
     account.client.stop_task().cluster("main").set_task(arn).send().await.unwrap();
-    wait(60).await;
+    wait(40).await;
     let stopped = account.tasks(DesiredStatus::Stopped).await;
     let codes: Vec<_> = stopped.iter().map(|task| task.stop_code().unwrap().as_str()).collect();
     assert_eq!(codes, ["SpotInterruption", "UserInitiated"]);
@@ -89,8 +77,8 @@ async fn blocked_placement_gives_events_and_no_tasks_until_it_ends() {
         let web = account.web().await;
         assert_eq!((web.events().len(), web.pending_count()), (events, 0));
         assert!(web.events()[0].message().unwrap().contains("No Container Instances"));
-        wait(60).await;
-        assert_eq!(account.ecs.completed_at("web"), Some(secs(180)));
+        wait(80).await;
+        assert_eq!(account.ecs.completed_at("web"), Some(secs(221)));
     }
 }
 
@@ -99,7 +87,7 @@ async fn placement_can_be_blocked_for_one_task_definition_and_allowed_again() {
     let account = Account::new();
     account.ecs.block_placement(Placement::insufficient_memory().only("web:2").one_event());
     account.create().send().await.unwrap();
-    wait(60).await;
+    wait(100).await;
     account.update().task_definition("web:2").send().await.unwrap();
     wait(600).await;
     assert_eq!(
@@ -107,7 +95,7 @@ async fn placement_can_be_blocked_for_one_task_definition_and_allowed_again() {
         ["web:2 PRIMARY IN_PROGRESS 0", "web:1 ACTIVE COMPLETED 2"]
     );
     account.ecs.allow_placement();
-    wait(60).await;
+    wait(150).await;
     assert_eq!(account.rollouts().await, ["web:2 PRIMARY COMPLETED 2"]);
 }
 

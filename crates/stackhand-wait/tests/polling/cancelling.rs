@@ -26,7 +26,7 @@ async fn a_crash_loop_is_cancelled_once_and_is_the_root_cause_of_the_rollback() 
     let [(second, _)] = account.cloud.cancels()[..] else {
         panic!("{:?}", account.cloud.cancels())
     };
-    assert!(outcome.was_cancelled() && (65..=72).contains(&second), "{second}");
+    assert!(outcome.was_cancelled() && (141..=148).contains(&second), "{second}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -75,9 +75,9 @@ async fn what_cannot_be_cancelled_fails_with_advice() {
 
 #[tokio::test(start_paused = true)]
 async fn an_update_that_follows_ours_during_the_check_is_spared() {
-    let cloud = updating("80 shop UPDATE_ROLLBACK_COMPLETE\n85 shop UPDATE_IN_PROGRESS");
+    let cloud = updating("160 shop UPDATE_ROLLBACK_COMPLETE\n165 shop UPDATE_IN_PROGRESS");
     let account =
-        Account::updating(cloud.trouble(0..90, "DescribeStacks", 400, "Throttling"), [crash()])
+        Account::updating(cloud.trouble(0..170, "DescribeStacks", 400, "Throttling"), [crash()])
             .await;
     let outcome = account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap();
     assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
@@ -91,7 +91,7 @@ async fn failed_reads_cancel_nothing_and_a_throttled_cancel_is_made_later() {
         account.follow(Wait::latest("shop").cancel_on_failure().timeout(secs(600))).await.unwrap();
     assert_eq!((outcome.verdict(), account.cloud.cancels()), (TimedOut, vec![]));
 
-    let cloud = updating("").trouble(0..90, "CancelUpdateStack", 400, "Throttling");
+    let cloud = updating("").trouble(0..170, "CancelUpdateStack", 400, "Throttling");
     let account = Account::updating(cloud, [crash()]).await;
     assert!(
         account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap().was_cancelled()
@@ -117,9 +117,9 @@ async fn a_rollback_that_would_hang_is_explained_too() {
     );
     let account = Account::updating(cloud, [crash()]).await;
     account.ecs.script("web:0", [Fate::image_missing()]);
-    account.deploy_after(80, "web:0");
+    account.deploy_after(160, "web:0");
     let outcome = account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap();
     assert_says(&outcome.causes()[0], &["exit code 1"]);
     assert_says(outcome.causes().last().unwrap(), &["Image not found"]);
-    assert!(account.cloud.now() < 150 && account.cloud.cancels().len() == 1);
+    assert!(account.cloud.now() < 320 && account.cloud.cancels().len() == 1);
 }

@@ -21,7 +21,7 @@ async fn the_diagnosis_comes_with_the_first_crash_and_by_default_decides_nothing
     let news = account.news(Wait::latest("shop").timeout(secs(200))).await;
     let (second, diagnosis) = news.iter().find(|(_, text)| text.contains("exit code 1")).unwrap();
     assert_says(diagnosis, &["container web", "KeyError"]);
-    assert!(*second <= 36, "{news:#?}");
+    assert!(*second <= 77, "{news:#?}");
     assert_eq!(
         news.iter().filter(|(_, text)| text.contains("exit code 1")).count(),
         2,
@@ -98,7 +98,7 @@ async fn the_soak_the_allowance_and_the_capacity_time_out_are_the_callers() {
     let strict = || Wait::latest("shop").strict();
     let account = Account::updating(completing_at(1), [Fate::healthy()]).await;
     assert_eq!(account.follow(strict().soak(secs(200))).await.unwrap().verdict(), Succeeded);
-    assert!((220..=227).contains(&account.cloud.now()), "{}", account.cloud.now());
+    assert!((250..=257).contains(&account.cloud.now()), "{}", account.cloud.now());
 
     for (wait, verdict) in [(strict(), Succeeded), (strict().allowance(0), Failed)] {
         let account = Account::updating(completing_at(1), [crash(), Fate::healthy()]).await;
@@ -110,7 +110,7 @@ async fn the_soak_the_allowance_and_the_capacity_time_out_are_the_callers() {
     account.deploy("web", "web:2").await;
     let outcome = account.follow(strict().capacity_timeout(secs(40))).await.unwrap();
     assert_says(&outcome.causes()[0], &["enough free memory"]);
-    assert!((40..=50).contains(&account.cloud.now()), "{}", account.cloud.now());
+    assert!((59..=69).contains(&account.cloud.now()), "{}", account.cloud.now());
 }
 
 #[tokio::test(start_paused = true)]
@@ -151,8 +151,8 @@ async fn a_later_deployment_neither_hides_a_failure_nor_spoils_a_success() {
     {
         let account = Account::updating(completing_at(1), [ours]).await;
         account.ecs.script("web:3", [later]);
-        account.deploy_after(100, "web:3");
-        pass(300).await;
+        account.deploy_after(200, "web:3");
+        pass(500).await;
         assert_eq!(account.follow(Wait::latest("shop").strict()).await.unwrap().verdict(), verdict);
     }
 }

@@ -68,10 +68,10 @@ async fn a_deployment_that_the_breaker_rolled_back_is_judged_until_its_evidence_
         "{UPDATING}300 shop.web UPDATE_FAILED {BREAKER}\n301 shop UPDATE_ROLLBACK_COMPLETE"
     );
     let account = Account::new(running(&["web"], true).await, Cloud::new(&script));
-    // Unlike a failed pull, this leaves no service event, which would outlive the task.
-    account.ecs.script("web:2", [Fate::secret_denied()]);
+    // Unlike a failure to start, this leaves no service event, which would outlive the task.
+    account.ecs.script("web:2", [crash()]);
     account.deploy("web", "web:2").await;
-    for (delay, words) in [(600, "secret was denied"), (7200, "evidence has expired")] {
+    for (delay, words) in [(600, "exit code 1"), (7200, "evidence has expired")] {
         pass(delay).await;
         for why in [
             Why::stack("shop"),
@@ -87,16 +87,16 @@ async fn a_deployment_that_the_breaker_rolled_back_is_judged_until_its_evidence_
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_deployment_keeps_its_cause_but_a_good_one_is_not_blamed() {
     let script = format!(
-        "{UPDATING}100 shop.Queue UPDATE_FAILED No such key
-         100 shop.web UPDATE_FAILED Resource update cancelled
-         100 shop UPDATE_ROLLBACK_IN_PROGRESS
-         100 shop.web UPDATE_IN_PROGRESS
-         200 shop.web UPDATE_COMPLETE
-         200 shop UPDATE_ROLLBACK_COMPLETE"
+        "{UPDATING}150 shop.Queue UPDATE_FAILED No such key
+         150 shop.web UPDATE_FAILED Resource update cancelled
+         150 shop UPDATE_ROLLBACK_IN_PROGRESS
+         150 shop.web UPDATE_IN_PROGRESS
+         300 shop.web UPDATE_COMPLETE
+         300 shop UPDATE_ROLLBACK_COMPLETE"
     );
     for (fate, paths) in [(crash(), &["Queue", "web"][..]), (Fate::never_ready(), &["Queue"])] {
         let account = Account::updating(Cloud::new(&script), [fate]).await;
-        account.deploy_after(100, "web:1");
+        account.deploy_after(150, "web:1");
         pass(400).await;
         let report = account.why(Why::stack("shop")).await.unwrap();
         assert_eq!(report.causes().iter().map(|it| it.path()).collect::<Vec<_>>(), paths);

@@ -44,8 +44,8 @@ async fn each_cause_is_told_as_soon_as_the_policy_allows() {
             &["Access to a secret was denied", "db-password", "execution role"],
         ),
         (Fate::secret_unreachable(), 3, &["unreachable", "secret:db", "NAT gateway"]),
-        (Fate::target_unhealthy(4567), 3, &["Load balancer health check failed", "port 4567"]),
-        (Fate::container_unhealthy(), 3, &["Container health check failed", "container web"]),
+        (Fate::target_unhealthy(4567), 2, &["Load balancer health check failed", "port 4567"]),
+        (Fate::container_unhealthy(), 2, &["Container health check failed", "container web"]),
         (
             failed_to_start("FluxError: capacitor overloaded"),
             3,
@@ -58,7 +58,11 @@ async fn each_cause_is_told_as_soon_as_the_policy_allows() {
             scene.ecs.script("web:1", [fate.clone()]);
             let failed = scene.create(json!({})).await;
             fails_saying(&failed, fragments);
-            scene.failed_on_task(&failed, nth);
+            if fragments[0].contains("health check") {
+                scene.failed_on_replacement(&failed, nth);
+            } else {
+                scene.failed_on_task(&failed, nth);
+            }
             assert!(failed.code().is_none_or(|code| code == Code::NotStabilized));
             assert!(!failed.reason().contains("log-router"), "{}", failed.reason());
             assert_eq!(
@@ -139,10 +143,10 @@ async fn failures_from_before_the_operation_never_count() {
 #[tokio::test(start_paused = true)]
 async fn the_count_outlives_the_hour_for_which_ecs_shows_stopped_tasks() {
     let mut scene = Scene::new(Protocol::Registry);
-    scene.ecs.script("web:1", [Fate::target_unhealthy(80).after(secs(400))]);
+    scene.ecs.script("web:1", [Fate::target_unhealthy(80).after(secs(470))]);
     let patient = json!({"DesiredCount": 1, "AllowableStartupFailures": 10, "StabilizationTimeoutSeconds": 9000});
     let failed = scene.create(patient).await;
-    scene.failed_on_task(&failed, 11);
+    scene.failed_on_replacement(&failed, 11);
     fails_saying(&failed, &["11 tasks failed (10 allowed)"]);
 }
 

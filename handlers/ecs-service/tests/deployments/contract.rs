@@ -116,7 +116,7 @@ async fn the_schema_asks_for_the_permissions_that_are_used() {
     let mut scene = Scene::new(Protocol::Registry);
     let alarm = |ecs: Ecs| after(10, async move { ecs.raise_alarm("web") });
     let block =
-        |ecs: &Ecs| ecs.block_placement(Placement::no_instances().until(ecs.elapsed() + secs(20)));
+        |ecs: &Ecs| ecs.block_placement(Placement::no_instances().until(ecs.elapsed() + secs(40)));
 
     alarm(scene.ecs.clone());
     used.push(("create", scene.create(base.clone()).await));

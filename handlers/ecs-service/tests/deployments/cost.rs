@@ -44,7 +44,7 @@ async fn the_context_is_small_with_the_longest_names_and_reasons() {
 #[tokio::test(start_paused = true)]
 async fn the_context_grows_with_neither_polls_nor_tasks() {
     let mut sizes = Vec::new();
-    for (tasks, soak, crashes) in [(2, 30, 1), (2, 650, 1), (1000, 30, 90)] {
+    for (tasks, soak, crashes) in [(2, 60, 1), (2, 650, 1), (1000, 60, 90)] {
         let mut scene = Scene::new(Protocol::Registry);
         scene
             .ecs
@@ -105,7 +105,7 @@ async fn two_hundred_services_at_once_succeed_and_leave_room_for_a_neighbour() {
         Client::new(&ecs.config()).describe_services().cluster("main").services("other");
     let ask = async {
         let mut failures = 0;
-        for _ in 0..100 {
+        for _ in 0..150 {
             wait(1).await;
             failures += usize::from(neighbour.clone().send().await.is_err());
         }
@@ -114,11 +114,11 @@ async fn two_hundred_services_at_once_succeed_and_leave_room_for_a_neighbour() {
     let (outcomes, failures) = tokio::join!(join_all((0..200).map(create)), ask);
     for outcome in outcomes {
         succeeds(&outcome);
-        took(&outcome, 50..=153);
+        took(&outcome, 110..=220);
     }
     assert_eq!(ecs.deployments(), 200);
     let calls = ecs.calls();
     let throttled = calls.iter().filter(|call| call.error() == Some("ThrottlingException")).count();
-    assert!((1..=(calls.len() - 100) / 5).contains(&throttled), "{throttled} of {}", calls.len());
+    assert!((1..=(calls.len() - 150) / 5).contains(&throttled), "{throttled} of {}", calls.len());
     assert!(failures <= 1, "{failures} of the neighbour's calls failed");
 }

@@ -118,7 +118,7 @@ async fn without_a_rollout_state_only_tasks_that_pass_their_health_checks_succee
 
         scene.ecs.script("web:2", [Fate::target_unhealthy(80)]);
         let failed = scene.create(json!({"TaskDefinition": "web:2"})).await;
-        scene.failed_on_task(&failed, 3);
+        scene.failed_on_replacement(&failed, 2);
     }
 }
 
@@ -140,7 +140,7 @@ async fn autoscaling_during_the_rollout_moves_the_goal() {
     for count in [1, 6] {
         let mut scene = Scene::new(Protocol::Registry);
         scene.deployed(json!({})).await;
-        after(22, scene.outside_update(None, Some(count)));
+        after(52, scene.outside_update(None, Some(count)));
         let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
         scene.succeeded_once_steady(&updated);
         scene.runs("web:2", count.unsigned_abs().into());
@@ -158,7 +158,7 @@ async fn traffic_shifting_strategies_are_done_after_their_bake_time() {
         scene.deployed(json!({"DeploymentConfiguration": configuration})).await;
         let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
         scene.succeeded_once_steady(&updated);
-        took(&updated, 225..=231);
+        took(&updated, 341..=347);
 
         let hurried = scene
             .update(json!({"TaskDefinition": "web:3", "StabilizationTimeoutSeconds": 190}))
@@ -179,7 +179,7 @@ async fn early_success_needs_its_share_of_tasks_to_soak() {
     scene.ecs.script("web:2", [Fate::healthy(), Fate::healthy(), Fate::never_ready()]);
     let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
     succeeds(&updated);
-    took(&updated, 80..=90);
+    took(&updated, 110..=116);
 
     let mut scene = Scene::new(Protocol::Registry);
     scene.ecs.script("web:1", [Fate::late_crash()]);
@@ -200,7 +200,7 @@ async fn the_timeout_gives_the_counts_and_the_last_blocker() {
 
         scene.ecs.script("web:2", [Fate::secret_denied(), Fate::never_ready()]);
         let failed = scene
-            .create(json!({"TaskDefinition": "web:2", "StabilizationTimeoutSeconds": 99}))
+            .create(json!({"TaskDefinition": "web:2", "StabilizationTimeoutSeconds": 119}))
             .await;
         fails_saying(
             &failed,

@@ -101,5 +101,5 @@ async fn an_unset_timeout_allows_for_the_bake() {
     scene.deployed(json!({"DeploymentConfiguration": baking})).await;
     let updated = scene.update(json!({"TaskDefinition": "web:2"})).await;
     succeeds(&updated);
-    took(&updated, 2100..=2200);
+    took(&updated, 2261..=2300);
 }

@@ -216,7 +216,7 @@ async fn the_circuit_breaker_is_reported_by_its_underlying_cause() {
                 &failed,
                 &["Image not found", "web:v2", "circuit breaker", "Rolled back."],
             );
-            took(&failed, 35..=150);
+            took(&failed, if rolls_back { 234..=250 } else { 380..=396 });
             scene.runs("web:1", 2);
             assert_eq!(scene.ecs.deployments(), if rolls_back { 2 } else { 3 });
         }

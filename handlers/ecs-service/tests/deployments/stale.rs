@@ -110,5 +110,5 @@ async fn others_tags_that_fill_the_slots_do_not_fail_a_healthy_deployment() {
     let force = json!({"EnableForceNewDeployment": true, "ForceNewDeploymentNonce": "1"});
     let updated = scene.update(json!({"ForceNewDeployment": force})).await;
     succeeds(&updated);
-    assert!(updated.elapsed() < mins(2) && scene.ecs.deployments() == 2);
+    assert!(updated.elapsed() < mins(3) && scene.ecs.deployments() == 2);
 }

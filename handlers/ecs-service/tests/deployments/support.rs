@@ -134,6 +134,19 @@ impl Scene {
         follows(self.began + outcome.elapsed(), soaked.max(self.ecs.completed_at("web").unwrap()));
     }
 
+    /// The last create gave up as soon as ECS had announced its `nth` replacement of unhealthy tasks.
+    #[track_caller]
+    pub(crate) fn failed_on_replacement(&self, outcome: &Outcome, nth: usize) {
+        assert!(!outcome.succeeded());
+        let live = self.live();
+        let time = |it: &Value| Duration::from_secs_f64(it["createdAt"].as_f64().unwrap());
+        let events = live["events"].as_array().unwrap().iter().rev();
+        let mut replacements =
+            events.filter(|it| it["message"].to_string().contains("ECS replaced"));
+        let evidence = replacements.nth(nth - 1).unwrap_or_else(|| panic!("too early: {outcome}"));
+        follows(outcome.elapsed(), time(evidence) - time(&live));
+    }
+
     /// The last operation gave up, or began its rollback, as soon as its `nth` task had failed.
     #[track_caller]
     pub(crate) fn failed_on_task(&self, outcome: &Outcome, nth: usize) {

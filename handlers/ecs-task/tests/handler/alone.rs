@@ -24,7 +24,7 @@ fn long_job() -> Ecs {
 #[track_caller]
 fn ran_after(outcome: &Outcome, seconds: u64) {
     outcome.assert_succeeded();
-    took(outcome, seconds + 55..=seconds + 100);
+    took(outcome, seconds + 80..=seconds + 130);
 }
 
 #[tokio::test(start_paused = true)]
@@ -67,7 +67,7 @@ async fn the_wait_for_room_begins_when_the_earlier_task_has_ended() {
 async fn an_earlier_task_is_stopped_by_its_own_time_limit_and_not_by_the_new_ones() {
     let ecs = long_job();
     lose_task(&ecs, second_revision_with("TimeoutSeconds", 300)).await;
-    ran_after(&stack_in(&ecs).create(template(json!({"TimeoutSeconds": 90}))).await, 310);
+    ran_after(&stack_in(&ecs).create(template(json!({"TimeoutSeconds": 90}))).await, 324);
     assert_eq!(ecs.requests("StopTask").len(), 1);
 }
 

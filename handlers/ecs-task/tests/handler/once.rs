@@ -33,7 +33,7 @@ async fn a_new_revision_a_trigger_and_a_deliberate_return_each_run_it_without_de
     for next in [revision(2), revision(1), template(json!({"Trigger": "again"}))] {
         let updated = stack.update(next).await;
         updated.assert_succeeded();
-        took(&updated, 60..=66);
+        took(&updated, 84..=90);
         assert_ne!(updated.attribute("TaskArn"), last.attribute("TaskArn"));
         last = updated;
     }

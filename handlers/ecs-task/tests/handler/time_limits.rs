@@ -68,8 +68,8 @@ async fn a_stop_that_is_denied_because_it_has_taken_effect_is_no_failure() {
 #[tokio::test(start_paused = true)]
 async fn a_task_that_never_ends_is_stopped_at_the_nearer_limit() {
     for (limits, name, seconds) in [
-        (json!({"TimeoutSeconds": 120, "LogLines": 1}), "within TimeoutSeconds (120 s)", 120..=140),
-        (json!({"ServiceTimeout": 400, "LogLines": 1}), "ServiceTimeout", 240..=310),
+        (json!({"TimeoutSeconds": 120, "LogLines": 1}), "within TimeoutSeconds (120 s)", 144..=154),
+        (json!({"ServiceTimeout": 400, "LogLines": 1}), "ServiceTimeout", 254..=324),
     ] {
         let (ecs, mut stack) = scene(Fate::healthy().log(["waiting for a lock"]));
         let failed = stack.create(template(limits)).await;
@@ -103,7 +103,7 @@ async fn a_task_that_cannot_be_seen_or_stopped_is_not_called_stopped() {
 #[tokio::test(start_paused = true)]
 async fn a_delete_waits_for_a_cancelled_task_but_only_for_the_rest_of_its_time() {
     for (fate, seconds, stops) in
-        [(job().after(mins(4)), 208..=220, 0), (Fate::healthy(), 268..=295, 1)]
+        [(job().after(mins(4)), 232..=244, 0), (Fate::healthy(), 292..=309, 1)]
     {
         let (ecs, mut stack) = scene(fate);
         stack.cancel_after(secs(30));

@@ -6,17 +6,17 @@ use crate::*;
 
 #[tokio::test(start_paused = true)]
 async fn each_failure_is_explained_soon_and_not_retried() {
-    for (fate, words) in [
-        (Fate::crash(), "container job, exit code 1"),
-        (Fate::out_of_memory().exit_code(0), "Out of memory"),
-        (Fate::spot().exit_code(0), "Spot Task was interrupted"),
-        (Fate::image_missing(), "not found"),
-        (Fate::dependency_failed(), "container log-router, exit code 1"),
+    for (fate, stopped_at, words) in [
+        (Fate::crash(), 75, "container job, exit code 1"),
+        (Fate::out_of_memory().exit_code(0), 73, "Out of memory"),
+        (Fate::spot().exit_code(0), 60, "Spot Task was interrupted"),
+        (Fate::image_missing(), 114, "not found"),
+        (Fate::dependency_failed(), 65, "container log-router, exit code 1"),
     ] {
         let (ecs, mut stack) = scene(fate);
         let failed = stack.create(template(json!({}))).await;
         fails_saying(&failed, &[words]);
-        took(&failed, 10..=35);
+        took(&failed, stopped_at..=stopped_at + 6);
         stack.delete().await.assert_succeeded();
         assert_eq!(runs(&ecs).len(), 1);
     }
