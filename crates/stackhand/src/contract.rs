@@ -1,5 +1,7 @@
 //! What a `Custom::` resource says of itself in place of a schema: what replaces it, and its attributes.
 
+use std::collections::HashSet;
+
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value, json};
 
@@ -44,9 +46,22 @@ pub(crate) fn attributes(
     let mut attributes = flattened(model);
     attributes.retain(|name, value| match named {
         Some(named) => named.iter().any(|outer| is_within(name, outer)),
-        None => inputs.iter().all(|input| input.get(name) != Some(value)),
+        None => !inputs.iter().filter_map(|input| input.get(name)).any(|it| repeats(value, it)),
     });
     attributes
+}
+
+/// A list that has been sorted or added to still gives away what it was given.
+fn repeats(value: &Value, input: &Value) -> bool {
+    value == input || (value.is_array() && !texts(value).is_disjoint(&texts(input)))
+}
+
+fn texts(value: &Value) -> HashSet<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts).collect(),
+        scalar => scalar.as_str().into_iter().collect(),
+    }
 }
 
 fn flattened(model: &Value) -> Map<String, Value> {

@@ -40,7 +40,7 @@ pub trait Resource: Send + Sync + 'static {
     const CREATE_ONLY: &'static [&'static str] = &[];
 
     /// Without a schema: the fields of the returned model that `Fn::GetAtt` can get. With `None`, those
-    /// that do not merely repeat a property.
+    /// that do not repeat a property, or a text in a list.
     const ATTRIBUTES: Option<&'static [&'static str]> = None;
 
     /// The version of this handler's steps. Raise it when their names, order or results change, and

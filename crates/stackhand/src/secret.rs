@@ -1,20 +1,21 @@
 //! Secrets, and an invocation's list of them, by which they are kept out of whatever leaves it.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rand::distr::{Alphanumeric, SampleString};
 use rand::rand_core::UnwrapErr;
 use rand::rngs::SysRng;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::text::ascii_json;
+
 /// A shorter secret would match inside ordinary words, so it counts only as a word of its own.
 const SHORTEST_WITHIN_WORDS: usize = 6;
-const URL_COMPONENT: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 const SECRET_NAMES: [&str; 5] = ["password", "secret", "token", "key", "credential"];
 
 tokio::task_local! {
@@ -105,28 +106,46 @@ pub(crate) fn conceal(value: &Value, is_named: bool) {
     }
 }
 
-/// Where `secret` stands in `text`.
-fn places<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let is_word = move |at: &usize| {
-        !text[..*at].ends_with(char::is_alphanumeric)
-            && !text[at + secret.len()..].starts_with(char::is_alphanumeric)
-    };
-    let found = text.match_indices(secret).map(|(at, _)| at);
-    found.filter(move |at| secret.len() >= SHORTEST_WITHIN_WORDS || is_word(at))
+/// The rest of `text`, if it starts with `character` as JSON, a URL or a form escapes it.
+fn after_escaped(text: &str, character: char) -> Option<&str> {
+    text.starts_with(['%', '\\', '+']).then_some(())?;
+    let plain = character.to_string();
+    let json = Value::from(plain.as_str()).to_string();
+    let forms = [
+        utf8_percent_encode(&plain, NON_ALPHANUMERIC).to_string(),
+        plain.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect(),
+        json[1..json.len() - 1].replace('/', "\\/").replace(' ', "+"),
+    ];
+    forms.iter().find_map(|form| {
+        let (start, rest) = text.split_at_checked(form.len())?;
+        start.eq_ignore_ascii_case(form).then_some(rest)
+    })
 }
 
-/// `text` without the known secrets, as they are and as JSON, a URL or a form writes them.
+/// Where `secret` stands in `text`. Encoders differ in what they escape, so any character may be.
+fn places<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let starts = text.char_indices().take_while(|(at, _)| at + secret.len() <= text.len());
+    starts.filter_map(move |(at, _)| {
+        let after = |rest: &'a str, it| after_escaped(rest, it).or_else(|| rest.strip_prefix(it));
+        let rest = secret.chars().try_fold(&text[at..], after);
+        let rest = rest.or_else(|| text[at..].strip_prefix(secret))?;
+        let is_word = !text[..at].ends_with(char::is_alphanumeric)
+            && !rest.starts_with(char::is_alphanumeric);
+        (secret.len() >= SHORTEST_WITHIN_WORDS || is_word).then_some(at..text.len() - rest.len())
+    })
+}
+
+/// `text` without the known secrets.
 pub(crate) fn mask(text: &str) -> String {
+    KNOWN.try_with(|known| hide(text, known.borrow().keys())).unwrap_or_else(|_| text.to_owned())
+}
+
+/// `text` without `values`, as they are and as JSON, a URL or a form writes them.
+pub(crate) fn hide<'a>(text: &str, values: impl IntoIterator<Item = &'a String>) -> String {
     let mut hidden = vec![false; text.len()];
-    let _ = KNOWN.try_with(|known| {
-        for secret in known.borrow().keys() {
-            let json = Value::from(secret.as_str()).to_string();
-            let url = utf8_percent_encode(secret, URL_COMPONENT).to_string();
-            for form in [secret, &json[1..json.len() - 1], &url, &url.replace("%20", "+")] {
-                places(text, form).for_each(|at| hidden[at..at + form.len()].fill(true));
-            }
-        }
-    });
+    for value in values {
+        places(text, value).for_each(|place| hidden[place].fill(true));
+    }
     let mut masked = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {
         match hidden[at] {
@@ -144,7 +163,9 @@ pub(crate) fn is_in(value: &Value) -> bool {
         Value::String(text) => {
             // A short one may also be a part of a name or an ARN, which is no secret.
             let holds = |secret: &str| {
-                text == secret || (secret.len() >= SHORTEST_WITHIN_WORDS && text.contains(secret))
+                text == secret
+                    || (secret.len() >= SHORTEST_WITHIN_WORDS
+                        && places(text, secret).next().is_some())
             };
             let search = |known: &RefCell<BTreeMap<String, bool>>| {
                 known.borrow().iter().any(|(secret, is_typed)| *is_typed && holds(secret))
@@ -155,6 +176,18 @@ pub(crate) fn is_in(value: &Value) -> bool {
         Value::Object(object) => object.values().any(is_in),
         _ => false,
     }
+}
+
+/// The known secrets that are a part of `stored`.
+pub(crate) fn within(stored: &impl Serialize) -> Vec<Secret> {
+    let text = LazyCell::new(|| ascii_json(stored));
+    let is_stored = |secret: &String| {
+        let json = ascii_json(secret);
+        secret.len() >= SHORTEST_WITHIN_WORDS && text.contains(&json[1..json.len() - 1])
+    };
+    let known = KNOWN.try_with(|known| known.borrow().clone()).unwrap_or_default();
+    let found = known.into_iter().filter(|(secret, is_typed)| *is_typed && is_stored(secret));
+    found.map(|(secret, _)| Secret(secret)).collect()
 }
 
 /// `value` without the fields and items that hold a [`Secret`].

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use stackhand::{Code, Error, New, Op, Resource, Result, secs};
+use stackhand::{Code, Error, New, Op, Request, Resource, Result, Stamped, secs};
 use stackhand_test::{Protocol, Stack, no_aws};
 
-use crate::widget::{assert_fails, assert_succeeds};
+use crate::widget::{assert_fails, assert_succeeds, with};
 
 const OLD_ID: &str = "shop_Db_K3J9X2QA";
 
@@ -20,13 +20,13 @@ struct Database {
     size: u32,
 }
 
-/// Each database's engine, by its name.
+/// Each database's stamp, by its name.
 #[derive(Clone, Default)]
 struct Databases(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Databases {
-    fn put(&self, name: &str, engine: &str) -> Result<()> {
-        self.0.lock().unwrap().insert(name.to_owned(), engine.to_owned());
+    fn put(&self, name: &str, stamp: &str) -> Result<()> {
+        self.0.lock().unwrap().insert(name.to_owned(), stamp.to_owned());
         Ok(())
     }
 
@@ -43,12 +43,13 @@ impl Resource for Databases {
     }
 
     fn translate_id(id: &str, properties: &Value) -> Option<String> {
+        assert!(!properties["Name"].is_array());
         properties["Name"].as_str().filter(|name| *name != id).map(str::to_owned)
     }
 
     async fn create(&self, op: Op<New>, want: Database) -> Result<Database> {
         let name = want.name.clone().unwrap_or_else(|| op.request().generate_name(40));
-        op.call("put", async |_| self.put(&name, &want.engine)).await?;
+        op.call("put", async |_| self.put(&name, &op.request().stamp())).await?;
         op.identify(name).sleep("start", secs(10)).await?;
         if want.engine == "broken" { Err(Error::other("It does not start.")) } else { Ok(want) }
     }
@@ -67,11 +68,16 @@ impl Resource for Databases {
     async fn delete(&self, op: Op, _: Option<Database>) -> Result<()> {
         op.call("delete", async |_| Ok(self.0.lock().unwrap().remove(op.id()))).await.map(drop)
     }
+
+    async fn find_stamped(&self, request: &Request, _: Database) -> Result<Vec<Stamped>> {
+        let all = self.0.lock().unwrap();
+        Ok(all.iter().map(|(name, stamp)| Stamped::new(name, stamp, request.now())).collect())
+    }
 }
 
 fn holding(id: &str, properties: Value) -> (Stack, Databases) {
     let databases = Databases::default();
-    databases.put(properties["Name"].as_str().unwrap_or(id), "pg").unwrap();
+    databases.put(properties["Name"].as_str().unwrap_or(id), "").unwrap();
     let shared = databases.clone();
     (
         Stack::new(Protocol::Custom, move |_| shared.clone(), &no_aws()).holding(id, properties),
@@ -144,5 +150,42 @@ async fn old_properties_that_no_longer_fit_fail_no_rollback_and_stop_no_replacem
         assert_succeeds!(stack.roll_back().await);
         let replaced = stack.update(unnamed("mysql", 1)).await;
         assert_eq!(databases.names(), [replaced.id().filter(|id| *id != "db").unwrap()]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_id_that_needs_no_translation_is_renamed_too() {
+    for set_up in [Stack::with_table, Stack::without_table] {
+        let (stack, databases) = holding("db", named("db", "pg"));
+        let mut stack = set_up(stack);
+        for name in ["mail", "news"] {
+            assert_eq!(stack.update(named(name, "pg")).await.id(), Some(name));
+            assert_eq!(databases.names(), [name]);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_never_took_effect_is_not_what_a_delete_removes() {
+    for id in ["db", OLD_ID] {
+        let (mut stack, databases) = holding(id, named("db", "pg"));
+        databases.put("theirs", "").unwrap();
+        assert_fails!(stack.update(with(named("theirs", "pg"), "Size", 500)).await, "too large");
+        assert_succeeds!(stack.delete().await);
+        assert_eq!(databases.names(), ["theirs"], "{id}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_refused_name_blocks_no_rollback_of_a_translated_resource() {
+    for set_up in [Stack::with_table, Stack::without_table] {
+        for name in [json!(["unreadable"]), json!("mail")] {
+            let (stack, databases) = holding(OLD_ID, named("db", "pg"));
+            let mut stack = set_up(stack);
+            assert!(!stack.update(with(unnamed("pg", 500), "Name", name)).await.succeeded());
+            let undone = stack.roll_back().await;
+            assert_eq!((undone.succeeded(), undone.id()), (true, Some(OLD_ID)), "{undone}");
+            assert_eq!(databases.names(), ["db"]);
+        }
     }
 }

@@ -209,3 +209,14 @@ async fn a_write_that_loses_its_reply_or_its_process_changes_nothing() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn events_that_lag_prove_nothing_against_what_a_retried_create_made() {
+    let (stack, service) = findable();
+    let mut stack = stack.fault(Fault::stale("DescribeStackEvents", mins(10)));
+    assert!(stack.cancel_after(secs(2)).create(json!({"Version": 1})).await.was_cancelled());
+    stack.wait(mins(3)).await;
+    // A late request reads the events, and the clean-up then gets the same ones.
+    let retried = stack.hold_for(secs(50)).update(json!({"Version": 1})).await;
+    assert_eq!(service.widgets(), [format!("{}:1", retried.id().unwrap())]);
+}

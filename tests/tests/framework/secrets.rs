@@ -62,6 +62,21 @@ async fn create(op: Op<New>, mut want: User) -> Result<User> {
             op.sleep("spread", secs(45)).await?;
             want.login = Some(format!("{}:{}@db", want.name, generated.expose()));
         }
+        "quote" => {
+            let progress = format!("applying {}", want.note.clone().unwrap_or_default());
+            op.stabilize("up", async || Ok(Check::<()>::pending(&progress)))
+                .timeout(secs(9))
+                .await?
+        }
+        "fetch" => {
+            let fetch = async |_| Ok(format!("ann:{}@db", Secret::new(PASSWORD).expose()));
+            want.login = Some(op.call("fetch", fetch).await?);
+            op.sleep("spread", secs(45)).await?;
+        }
+        "say" => return Err(Error::other(want.name)),
+        "derive" => want.login = Some(Secret::new("derived-key").expose().to_owned()),
+        "embed" => want.login = Some(format!("db://{}@host", want.name)),
+        "extend" => want.note = Some(json!([{"Id": 7}, want.note.unwrap_or_default()[0]])),
         "stamp" => want.login = Some(request.stamp()),
         "heir" => {
             let previous = request.previous_properties::<User>().map(|it| it.admin);
@@ -105,6 +120,49 @@ async fn a_secret_shows_in_no_reason_progress_or_log() {
     }
 }
 
+/// `PASSWORD` as other encoders write it.
+const ESCAPED: [&str; 4] = [
+    "hunter%20%222%22&%C3%A9",
+    "hunter+%222%22%26%c3%a9",
+    r#"hunter \"2\"&é"#,
+    r#"hunter \"2\"\u0026\u00e9"#,
+];
+
+#[tokio::test(start_paused = true)]
+async fn an_escaped_secret_is_masked_in_a_reason() {
+    for escaped in ESCAPED {
+        assert_eq!(
+            custom(|| Plain).create(with(user("say"), "Name", escaped)).await.reason(),
+            "***"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_escaped_secret_masks_the_attribute_that_holds_it() {
+    for escaped in ESCAPED {
+        let created = custom(|| Plain).create(with(user("embed"), "Name", escaped)).await;
+        assert_eq!(created.answer()["NoEcho"], true, "{escaped}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn progress_logs_no_value_that_is_long_or_escaped() {
+    for value in [format!("hunter2 {}", "x".repeat(2000)), "hunter \"two\"".to_owned()] {
+        let failed = custom(|| Plain).create(with(user("quote"), "Note", value)).await;
+        let logs = format!("{:?}", failed.logs());
+        assert!(logs.contains("applying") && !logs.contains("hunter"), "{logs}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_the_handler_adds_to_still_repeats_its_input() {
+    for item in [json!("DB_PASSWORD=hunter2"), json!({"Password": "hunter2"})] {
+        let created = custom(|| Plain).create(with(user("extend"), "Note", json!([item]))).await;
+        assert!(created.succeeded() && !shown(&created).contains("hunter"), "{}", shown(&created));
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_write_only_value_shows_in_no_reason() {
     resource!(Echoing, |op, want| {
@@ -134,6 +192,13 @@ async fn a_generated_secret_outlasts_a_wake_up_and_masks_the_attribute_that_hold
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_secret_within_a_steps_text_is_still_one_after_a_wake_up() {
+    let created = custom(|| Plain).create(json!({"Name": "ann", "Quirk": "fetch"})).await;
+    assert!(created.invocations() > 1);
+    assert_eq!(created.answer()["NoEcho"], true);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_registry_type_returns_no_secret_and_generates_none_that_it_could_lose() {
     let mut stack = Stack::new(Protocol::Registry, |_| Typed, &no_aws());
     let created = stack.create(user("generate")).await;
@@ -144,10 +209,14 @@ async fn a_registry_type_returns_no_secret_and_generates_none_that_it_could_lose
 #[tokio::test(start_paused = true)]
 async fn no_secret_is_put_in_a_rule() {
     let generates = json!({"Name": "ann", "Quirk": "generate"});
+    let derives = json!({"Name": "ann", "Quirk": "derive"});
     let invalid = with(user(""), "Admin", "perhaps");
-    for (properties, reason) in
-        [(user(""), "STACKHAND_TABLE"), (generates, "STACKHAND_TABLE"), (invalid, "Admin")]
-    {
+    for (properties, reason) in [
+        (user(""), "STACKHAND_TABLE"),
+        (generates, "STACKHAND_TABLE"),
+        (derives, "STACKHAND_TABLE"),
+        (invalid, "Admin"),
+    ] {
         let mut stack = custom(|| Plain).without_table();
         let failed = stack.create(properties).await;
         assert_fails!(failed, reason);
@@ -155,7 +224,9 @@ async fn no_secret_is_put_in_a_rule() {
         assert_succeeds!(deleted);
         let stored = json!([failed.stored(), deleted.stored()]).to_string();
         assert!(
-            !stored.contains("hunter") && !stored.contains(r#""n":"password","v""#),
+            !stored.contains("hunter")
+                && !stored.contains("derived-key")
+                && !stored.contains(r#""n":"password","v""#),
             "{stored}"
         );
     }

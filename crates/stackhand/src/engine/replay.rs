@@ -268,9 +268,10 @@ impl Replay {
     }
 
     pub(crate) fn progress(&self) -> Option<String> {
-        self.state().progress.clone()
+        self.state().progress.as_deref().map(|progress| shorten(progress, LONGEST_PROGRESS))
     }
 
+    /// It is whole, since a value that has been cut can no longer be hidden.
     pub(crate) fn handlers_progress(&self) -> Option<String> {
         let state = self.state();
         state.progress.clone().filter(|_| state.is_handlers_progress)
@@ -278,8 +279,7 @@ impl Replay {
 
     pub(crate) fn report(&self, progress: String, is_handlers: bool) {
         let mut state = self.state();
-        state.progress =
-            Some(shorten(&format!("{}{}", self.prefix, secret::mask(&progress)), LONGEST_PROGRESS));
+        state.progress = Some(format!("{}{}", self.prefix, secret::mask(&progress)));
         state.is_handlers_progress = is_handlers;
     }
 

@@ -43,6 +43,7 @@ pub(super) async fn receive(context: &Context<'_>, event: &CustomEvent) -> Resul
     let Some(operation) = &mut entry.operation else { return Ok(()) };
     if change.as_ref().is_some_and(|it| context.host.refusals().take_reversed(it, to_epoch(now))) {
         operation.plan.restore();
+        operation.plan.alias = entry.wanted.as_ref().and_then(|shape| shape.alias.clone());
     }
     // Half the time at most, which leaves the other half to answer or to do without.
     let left = Timing::new(context.invocation, operation, true).stop - Instant::now();

@@ -16,7 +16,7 @@ use super::limits::{
 use super::machine::{self, Effect, Input};
 use super::phases::{Interruption, Run};
 use super::refusals::Change;
-use super::store::{Backend, RuleState, Store, list};
+use super::store::{Backend, RuleState, Store, list, secret_in_rule};
 use super::wire::earlier::LostCreate;
 use super::wire::{Answer, Content, Note, Operation, Phase, Properties, Reply, Slot, WakeUp};
 use crate::protocol::log_outcome;
@@ -216,12 +216,17 @@ impl<'a> Driver<'a> {
         // Another death after the steps' deadline would leave no time to answer.
         let has_died =
             operation.crashes >= MOST_CRASHES || (operation.crashes > 0 && now >= timing.due.at);
+        let is_in_rule = matches!(self.store.backend, Backend::Rule(_));
         let verdict = if has_died && !is_overruling {
             Err(operation.journal.explain(died(&operation)))
         } else if is_overruling || (now >= from_epoch(operation.expires) && !operation.has_acted) {
             Err(operation.journal.explain(out_of_time(&operation)))
         } else {
             match Run::finish(self, &mut operation).await {
+                // The answer is stored before it is uploaded.
+                Ok(model) if is_in_rule && secret::is_in(&model) => {
+                    Err(secret_in_rule().at("The answer cannot be kept in its rule"))
+                }
                 Ok(model) => Ok(model),
                 Err(Interruption::Failed(error)) => Err(error),
                 Err(Interruption::Unstored(error)) => return Err(error),

@@ -285,7 +285,9 @@ fn revise(plan: &mut Plan, resource: &Resource, entry: &Entry) {
     let Some((in_force, wanted)) = resource.shape.as_ref().zip(entry.wanted.as_ref()) else {
         return;
     };
-    plan.alias = in_force.alias.clone().or(plan.alias.take());
+    // Properties that never took effect may name a stranger's resource.
+    let sent = entry.old.iter().chain([wanted]).find(|shape| shape.all == in_force.all);
+    plan.alias = in_force.alias.clone().or_else(|| sent?.alias.clone());
     if plan.action == Action::Delete {
         return;
     }

@@ -16,12 +16,12 @@ use super::machine::{Effect, Input};
 use super::progress_log::ProgressLog;
 use super::search::{Findings, Searcher};
 use super::store::Backend;
-use super::wire::{Action, Lost, Operation, Phase, Previous, Properties, Search, WakeUp};
+use super::wire::{Action, Lost, Operation, Phase, Previous, Properties, Resource, Search, WakeUp};
 use crate::engine::{Change, Deadlines, Execution, JOURNAL_ROOM, Progress, Room};
 use crate::request::Facts;
 use crate::text::digest;
 use crate::time::from_epoch;
-use crate::{Code, Error, Request, Result};
+use crate::{Code, Error, Request, Result, secret};
 
 /// Why a phase has no value.
 pub(super) enum Interruption {
@@ -102,7 +102,7 @@ impl<'r, 'a> Run<'r, 'a> {
                     .map(|it| context.definition.fingerprint(&it))
                     .unwrap_or_default()
             }),
-            known: self.driver.store.item.resources.iter().filter_map(|it| it.id.clone()).collect(),
+            known: self.driver.store.item.resources.iter().flat_map(Resource::names).collect(),
             properties: self.properties.clone(),
             operation: self.operation.clone(),
             suspects: search.suspects,
@@ -282,6 +282,9 @@ impl<'r, 'a> Run<'r, 'a> {
     fn note_progress(&mut self, execution: &Execution, succeeded: bool) -> Result<()> {
         let operation = &mut *self.operation;
         operation.journal = execution.replay().journal();
+        if matches!(self.driver.store.backend, Backend::Table { .. }) {
+            operation.secrets = secret::within(&operation.journal);
+        }
         let has_begun = operation.journal.open.is_some() || !operation.journal.finished.is_empty();
         operation.has_acted |= has_begun && operation.phase == Phase::Handle;
         let Some(id) = execution.replay().id().filter(|_| operation.is_creating()) else {
@@ -292,7 +295,9 @@ impl<'r, 'a> Run<'r, 'a> {
         // failed one. Under its own, a failed replacement would be rolled back as an update in place.
         match operation.plan.id.clone().filter(|_| operation.plan.is_about(&id)) {
             Some(held) if succeeded => operation.reply.id = held,
-            Some(_) => {}
+            Some(_) if matches!(self.driver.store.backend, Backend::Table { .. }) => {}
+            // The held resource may now bear this request's stamp, by which a plain marker's delete goes.
+            Some(_) => operation.reply.id = format!("{}-in-use", operation.reply.marker()),
             None => operation.reply.id = id,
         }
         Ok(())

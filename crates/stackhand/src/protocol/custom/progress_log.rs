@@ -1,17 +1,17 @@
 //! Logs progress messages, which the `Custom::` protocol has no way to send.
 
-use std::cmp::Reverse;
-
 use serde_json::Value;
 
 use super::wire::Properties;
-use crate::text::plain_text;
+use crate::secret;
+use crate::text::{plain_text, shorten};
 
 /// A shorter value would match inside ordinary words and counts.
 const SHORTEST_HIDDEN: usize = 3;
+const LONGEST_LINE: usize = 1000;
 
 pub(super) struct ProgressLog {
-    /// The texts among the properties, longest first.
+    /// The texts among the properties.
     values: Vec<String>,
     last: Option<String>,
 }
@@ -20,7 +20,6 @@ impl ProgressLog {
     pub(super) fn new(properties: &Properties) -> Self {
         let mut values = Vec::new();
         properties.new.iter().chain(&properties.old()).for_each(|it| gather(it, &mut values));
-        values.sort_by_key(|value| Reverse(value.len()));
         Self { values, last: None }
     }
 
@@ -29,8 +28,7 @@ impl ProgressLog {
         let Some(message) = message.filter(|message| self.last.as_ref() != Some(message)) else {
             return;
         };
-        let hide = |text: String, value: &String| text.replace(value, "***");
-        let progress = plain_text(&self.values.iter().fold(message.clone(), hide));
+        let progress = shorten(&plain_text(&secret::hide(&message, &self.values)), LONGEST_LINE);
         tracing::info!(progress, "progress");
         self.last = Some(message);
     }

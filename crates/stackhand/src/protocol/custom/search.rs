@@ -22,7 +22,7 @@ pub(super) struct Searcher {
     pub(super) events: Arc<dyn StackEvents>,
     /// Of the old properties and of the new.
     pub(super) fingerprints: [Fingerprint; 2],
-    /// The ids that the item accounts for.
+    /// The ids that the item accounts for, and their translations.
     pub(super) known: Vec<String>,
     pub(super) properties: Properties,
     pub(super) operation: Operation,
@@ -251,8 +251,10 @@ fn was_held(
             return if is_namesake { has_given_up.then_some(false) } else { Some(true) };
         }
         let is_failure = matches!(event.status.as_str(), "CREATE_FAILED" | "UPDATE_FAILED");
-        has_given_up |=
-            event.at >= floor && (is_failure || Some(event.physical_id.as_str()) == made_up);
+        // A retry's own events bear the made-up id too, and its success may not show yet.
+        let is_undoing =
+            event.status.starts_with("DELETE") && Some(event.physical_id.as_str()) == made_up;
+        has_given_up |= event.at >= floor && (is_failure || is_undoing);
     }
     has_given_up.then_some(false)
 }

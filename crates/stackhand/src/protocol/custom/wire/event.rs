@@ -117,17 +117,21 @@ impl CustomEvent {
             let all = short_digest(&sent.to_string());
             let [create_only, conditional] =
                 definition.replacing_values(&properties).map(|it| short_digest(&it.to_string()));
-            let alias =
-                translated.map(|id| definition.translate_id(id, &properties)).transpose()?;
-            let (schema, alias) = (definition.schema_digest().to_owned(), alias.flatten());
-            Ok::<_, Error>((Shape { all, schema, create_only, conditional, alias }, properties))
+            let schema = definition.schema_digest().to_owned();
+            (Shape { all, schema, create_only, conditional, alias: None }, properties)
         };
-        let (wanted, new) = sent.map(read).transpose()?.unzip();
-        let (old, old_properties) = sent_old.map(read).transpose()?.unzip();
+        let (mut wanted, new) = sent.map(read).unzip();
+        let (mut old, old_properties) = sent_old.map(read).unzip();
+        let sets = [(&mut wanted, &new, &old_properties), (&mut old, &old_properties, &new)];
+        for (shape, own, other) in sets {
+            if let (Some(id), Some(shape), Some(own)) = (translated, shape, own) {
+                shape.alias = alias(definition, id, own, other.as_ref())?;
+            }
+        }
 
         let fingerprint = |properties: &Value| definition.fingerprint(properties).without_all();
         plan.new_fingerprint = new.as_ref().filter(|_| !is_delete).map(fingerprint);
-        plan.alias = old.iter().chain(&wanted).find_map(|shape| shape.alias.clone());
+        plan.alias = old.as_ref().or(wanted.as_ref()).and_then(|shape| shape.alias.clone());
         if let Some((old, wanted)) = old.as_ref().zip(wanted.as_ref()) {
             if old.create_only != wanted.create_only {
                 plan.action = Action::Create;
@@ -146,5 +150,25 @@ impl CustomEvent {
         operation.enter(Phase::Queue);
         let entry = Entry { wanted, old, ..Entry::new(key[..16].to_owned(), date, operation) };
         Ok(Some((entry, Properties::of(new, old_properties.as_ref()))))
+    }
+}
+
+/// What the handler calls `id` if the properties `own` are in force. Those may be too old or too wrong
+/// to say, and an update's `other` set then does.
+fn alias(
+    definition: &Definition,
+    id: &str,
+    own: &Value,
+    other: Option<&Value>,
+) -> Result<Option<String>> {
+    match (definition.translate_id(id, own), other) {
+        (Ok(Some(alias)), _) => Ok(Some(alias)),
+        (alias, None) => alias,
+        (alias, Some(other)) => {
+            // If `own` names `id` itself, the other name is a rename.
+            let is_rename =
+                |it: &String| definition.translate_id(it, own) == Ok(Some(id.to_owned()));
+            Ok(definition.translate_id(id, other).or(alias)?.filter(|it| !is_rename(it)))
+        }
     }
 }

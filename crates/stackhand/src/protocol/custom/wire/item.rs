@@ -207,6 +207,11 @@ impl Resource {
         Self { id, date, standing, shape: None, is_assumed: false, touched_by: None, origin: None }
     }
 
+    /// Its physical id, and what the handler calls it if that differs.
+    pub(crate) fn names(&self) -> impl Iterator<Item = String> {
+        self.id.iter().chain(self.shape.iter().flat_map(|shape| &shape.alias)).cloned()
+    }
+
     /// When its create identified it, and whether that create failed.
     pub(crate) fn creation(&self) -> Option<(SystemTime, bool)> {
         let origin = self.origin.as_ref()?;

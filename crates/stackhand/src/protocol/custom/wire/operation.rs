@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Payload, Reply, is_default};
+use crate::Secret;
 use crate::engine::Journal;
 use crate::stamp::{Fingerprint, Stamp, short_digest};
 
@@ -28,6 +29,9 @@ pub(crate) struct Operation {
     pub(crate) has_acted: bool,
     pub(crate) phase: Phase,
     pub(crate) journal: Journal,
+    /// Those in the journal, where a later invocation could not tell them from other text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) secrets: Vec<Secret>,
     pub(crate) plan: Plan,
     pub(crate) payload: Payload,
     /// The tokens of the lost creates that leave nothing behind once the removal has ended.
@@ -201,6 +205,7 @@ impl Operation {
             has_acted: false,
             phase: Phase::Queue,
             journal,
+            secrets: Vec::new(),
             plan,
             payload: Payload::Parts(0),
             cleared: Vec::new(),
