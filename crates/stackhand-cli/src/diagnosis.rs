@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use stackhand::plain_text;
-use stackhand_wait::{Activity, Cause, Finding, Phase};
+use stackhand_wait::{Activity, Cause, Explanation, Finding, Phase};
 
 use crate::terminal::{BAD, BUSY, FAINT, GOOD, Terminal, UNDOING, wrap};
 
@@ -33,21 +33,33 @@ pub(crate) fn leading(causes: &[Cause], findings: &[Finding]) -> Option<String> 
     causes.first().map(ToString::to_string).or_else(of_service)
 }
 
-pub(crate) fn print_causes(out: &mut Terminal, causes: &[Cause]) {
-    for (index, cause) in causes.iter().enumerate() {
-        let label = if index == 0 { "Root cause" } else { "Also" };
-        out.line(format_args!("{label}: {}", plain_text(&cause.to_string())));
-    }
-}
-
 pub(crate) fn print_note(out: &mut Terminal, note: &str) {
     out.line(format_args!("{UNDOING}note:{UNDOING:#} {}", plain_text(note)));
 }
 
 /// The bar keeps a line from being read as the start of anything.
-pub(crate) fn print_log(out: &mut Terminal, finding: &Finding) {
-    for line in finding.log_lines() {
+pub(crate) fn print_log(out: &mut Terminal, lines: &[String]) {
+    for line in lines {
         out.line(format_args!("  {FAINT}|{FAINT:#} {line}"));
+    }
+}
+
+/// A pipeline's log is kept and shared, so its readers are told what stands between them and a secret.
+pub(crate) fn warn_of_logs(findings: &[Finding], explanations: &[Explanation]) {
+    let is_ci = ["CI", "GITHUB_ACTIONS", "CODEBUILD_BUILD_ID", "TF_BUILD", "JENKINS_URL"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some());
+    let has_lines = findings.iter().any(|it| !it.log_lines().is_empty())
+        || explanations.iter().any(Explanation::quotes_log);
+    if is_ci && has_lines {
+        let note = "Log lines were masked by pattern, which can miss a secret. Leave them out with --log-lines 0.";
+        print_note(&mut Terminal::stderr(), note);
+    }
+}
+
+pub(crate) fn print_field(out: &mut Terminal, label: &str, text: &str) {
+    for (index, line) in wrap(text, WIDTH - 14).iter().enumerate() {
+        out.line(format_args!("  {:12}{line}", if index == 0 { label } else { "" }));
     }
 }
 
@@ -64,11 +76,7 @@ pub(crate) fn print_finding(out: &mut Terminal, finding: &Finding) {
         name(finding),
         finding.progress()
     ));
-    let mut field = |label: &str, text: &str| {
-        for (index, line) in wrap(text, WIDTH - 14).iter().enumerate() {
-            out.line(format_args!("  {:12}{line}", if index == 0 { label } else { "" }));
-        }
-    };
+    let mut field = |label: &str, text: &str| print_field(out, label, text);
     if let Some(problem) = finding.problem() {
         field("Cause:", problem.headline());
         problem.ecs_words().inspect(|words| field("ECS says:", words));
@@ -86,7 +94,7 @@ pub(crate) fn print_finding(out: &mut Terminal, finding: &Finding) {
     finding.notes().iter().for_each(|note| field("Note:", note));
     if !finding.log_lines().is_empty() {
         out.line("  Last log lines:");
-        print_log(out, finding);
+        print_log(out, finding.log_lines());
     }
 }
 

@@ -4,9 +4,10 @@ use std::time::SystemTime;
 
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use serde_json::{Value, json};
-use stackhand::plain_text;
-use stackhand_wait::{Activity, Cause, Event, Finding, Phase};
+use stackhand::host::plain_line;
+use stackhand_wait::{Activity, Cause, Event, Explanation, Finding, Phase, WayOut};
 
+use crate::stack_text;
 use crate::terminal::Terminal;
 
 /// Every string becomes plain text, since JSON lands in CI logs too, and `jq -r` undoes its escapes.
@@ -17,7 +18,7 @@ pub(crate) fn print(out: &mut Terminal, mut value: Value) {
 
 fn make_plain(value: &mut Value) {
     match value {
-        Value::String(text) => *text = plain_text(text),
+        Value::String(text) => *text = plain_line(text),
         Value::Array(items) => items.iter_mut().for_each(make_plain),
         Value::Object(fields) => fields.values_mut().for_each(make_plain),
         _ => {}
@@ -44,6 +45,7 @@ pub(crate) fn event(event: &Event) -> Value {
 pub(crate) fn cause(cause: &Cause) -> Value {
     let mut described = event(cause.event());
     described["path"] = cause.path().into();
+    described["blocksRollback"] = cause.blocks_rollback().into();
     if let Some(diagnosis) = cause.diagnosis() {
         described["diagnosis"] = diagnosis.into();
     }
@@ -55,6 +57,24 @@ pub(crate) fn activity(activity: &Activity, now: SystemTime) -> Value {
     described["path"] = activity.path().into();
     described["seconds"] = activity.duration(now).as_secs().into();
     described
+}
+
+pub(crate) fn explanation(explanation: &Explanation) -> Value {
+    json!({
+        "path": explanation.activity().path(),
+        "status": explanation.activity().event().status(),
+        "constructPath": explanation.construct_path(),
+        "cause": explanation.cause(),
+        "evidence": explanation.evidence(),
+        "nextStep": explanation.next_step(),
+        "logLines": explanation.log_lines(),
+        "notes": explanation.notes(),
+    })
+}
+
+pub(crate) fn ways_out(ways: &[WayOut], profile: Option<&str>) -> Value {
+    let way_out = |way: &WayOut| json!({"advice": way.advice(), "command": stack_text::command(way, profile)});
+    ways.iter().map(way_out).collect()
 }
 
 pub(crate) fn finding(finding: &Finding) -> Value {

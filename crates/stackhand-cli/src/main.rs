@@ -8,6 +8,7 @@ mod invoke;
 mod json;
 mod profile;
 mod simulate;
+mod stack_text;
 mod terminal;
 mod timeline;
 mod wait;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
+use stackhand::host::plain_line;
 use stackhand::plain_text;
 
 use crate::Refusal;
@@ -70,11 +71,7 @@ pub(crate) fn status_style(status: &str) -> Style {
 
 /// A message of several lines that quotes someone else's text, with its indentation.
 pub(crate) fn plain_lines(text: &str) -> String {
-    let plain = |line: &str| {
-        let indent = line.len() - line.trim_start_matches(' ').len();
-        format!("{:indent$}{}", "", plain_text(line))
-    };
-    text.lines().map(plain).collect::<Vec<_>>().join("\n")
+    text.lines().map(plain_line).collect::<Vec<_>>().join("\n")
 }
 
 /// Someone else's text in lines that break only between words, so that an ARN can still be copied.

@@ -7,11 +7,13 @@ use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
 use stackhand::plain_text;
-use stackhand_wait::{Activity, Event, News, Operation, Outcome, Phase, Verdict, Wait};
+use stackhand_wait::{
+    Activity, Event, Explanation, News, Operation, Outcome, Phase, Verdict, Wait,
+};
 
 use crate::diagnosis::{self, span};
 use crate::terminal::{BAD, FAINT, GOOD, Terminal, UNDOING, status_style};
-use crate::{Exit, Refusal, annotation, aws, json};
+use crate::{Exit, Refusal, annotation, aws, json, stack_text};
 
 /// A heartbeat names this many resources, and counts the rest.
 const NAMED_IN_HEARTBEAT: usize = 3;
@@ -62,7 +64,7 @@ pub(crate) struct Args {
     /// How long a rollout may stay incomplete [default: until nothing has advanced for 1800, and its bake time]
     #[arg(long, value_name = "SECONDS")]
     deployment_timeout: Option<u64>,
-    /// How many of the blamed container's last log lines to show; they can hold secrets
+    /// How many lines of a log to show; secrets in them are masked by pattern
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     log_lines: usize,
     /// Print the outcome as JSON, and the events on standard error
@@ -120,13 +122,17 @@ impl Args {
 
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let mut stderr = Terminal::stderr();
-    let mut ticker =
-        Ticker { out: if args.json { &mut stderr } else { &mut *out }, logged: HashSet::new() };
+    let mut ticker = Ticker {
+        out: if args.json { &mut stderr } else { &mut *out },
+        logged: HashSet::new(),
+        explained: Vec::new(),
+    };
     let wait = args.wait();
     let outcome = args
         .account
         .run(&[&args.stack], async |config| wait.follow(config, |news| ticker.print(news)).await)?;
 
+    let (explained, profile) = (ticker.explained, args.account.profile.as_deref());
     let (exit, verdict) = match outcome.verdict() {
         Verdict::Succeeded => (Exit::Success, "succeeded"),
         Verdict::Unchanged => (Exit::Success, "unchanged"),
@@ -135,10 +141,12 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
         _ => (Exit::Failed, "failed"),
     };
     if args.json {
-        json::print(out, to_json(&outcome, verdict));
+        json::print(out, to_json(&outcome, verdict, profile));
     } else {
-        print_verdict(out, args, &outcome);
+        print_verdict(out, args, &outcome, &explained);
+        stack_text::print_ways_out(out, outcome.ways_out(), profile);
     }
+    diagnosis::warn_of_logs(outcome.findings(), &[&explained, outcome.explanations()].concat());
     if exit != Exit::Success {
         let cause = diagnosis::leading(outcome.causes(), outcome.findings());
         let (headline, status) = headline(args, &outcome);
@@ -157,13 +165,28 @@ struct Ticker<'a> {
     out: &'a mut Terminal,
     /// The problems whose log lines have been shown.
     logged: HashSet<[String; 3]>,
+    explained: Vec<Explanation>,
 }
 
 impl Ticker<'_> {
     fn print(&mut self, news: News<'_>) {
         let now = SystemTime::now();
         match news {
-            News::Event(event) => self.event(event),
+            News::Event(event) => self.event(event.logical_id(), event),
+            News::NestedEvent(stack, event) => {
+                self.event(&format!("{stack}/{}", event.logical_id()), event)
+            }
+            News::Explanation(explanation) => {
+                let (path, cause) =
+                    (explanation.activity().path(), explanation.cause().unwrap_or_default());
+                let (time, label, text) =
+                    (json::timestamp(now), "explanation", plain_text(&format!("{path}: {cause}")));
+                self.out.line(format_args!(
+                    "{FAINT}{time}{FAINT:#}  {UNDOING}{label:<27}{UNDOING:#}  {}",
+                    text.trim_end_matches(':')
+                ));
+                stack_text::print_explanation(self.out, explanation, &mut self.explained);
+            }
             News::Progress(finding) => {
                 self.remark(now, &format!("{}  {}", diagnosis::name(finding), finding.progress()))
             }
@@ -178,7 +201,7 @@ impl Ticker<'_> {
                 ));
                 let key = [&name, problem.headline(), problem.container().unwrap_or_default()];
                 if !finding.log_lines().is_empty() && self.logged.insert(key.map(str::to_owned)) {
-                    diagnosis::print_log(self.out, finding);
+                    diagnosis::print_log(self.out, finding.log_lines());
                 }
             }
             News::Note(note) => diagnosis::print_note(self.out, note),
@@ -187,12 +210,11 @@ impl Ticker<'_> {
         }
     }
 
-    fn event(&mut self, event: &Event) {
+    fn event(&mut self, path: &str, event: &Event) {
         let (time, style) = (json::timestamp(event.time()), status_style(event.status()));
         let reason =
             event.reason().map(|reason| format!("  {}", plain_text(reason))).unwrap_or_default();
-        let [status, name, kind] =
-            [event.status(), event.logical_id(), event.resource_type()].map(plain_text);
+        let [status, name, kind] = [event.status(), path, event.resource_type()].map(plain_text);
         self.out.line(format_args!(
             "{FAINT}{time}{FAINT:#}  {style}{status:<27}{style:#}  {name}  {FAINT}{kind}{FAINT:#}{reason}"
         ));
@@ -255,7 +277,20 @@ fn headline(args: &Args, outcome: &Outcome) -> (String, String) {
     (headline, plain_text(status))
 }
 
-fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome) {
+fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome, explained: &[Explanation]) {
+    let mut said = Vec::new();
+    let mut details = |out: &mut Terminal, explanation: &Explanation| {
+        explanation
+            .construct_path()
+            .inspect(|path| diagnosis::print_field(out, "Construct:", path));
+        let is_same = |it: &Explanation| {
+            it.activity().event() == explanation.activity().event()
+                && it.cause() == explanation.cause()
+        };
+        if !explained.iter().any(is_same) {
+            stack_text::print_explanation(out, explanation, &mut said);
+        }
+    };
     if !outcome.events().is_empty() {
         out.line("");
     }
@@ -268,7 +303,15 @@ fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome) {
     out.line(format_args!("{style}{headline}:{style:#} {status}"));
     if outcome.verdict() == Verdict::TimedOut {
         for activity in outcome.activities().iter().filter(|it| it.is_unfinished()) {
-            out.line(format_args!("Unfinished: {}", diagnosis::status(activity)));
+            let explanation =
+                outcome.explanations().iter().find(|it| it.activity().event() == activity.event());
+            let cause = explanation.and_then(Explanation::cause).map(|cause| format!(": {cause}"));
+            out.line(format_args!(
+                "Unfinished: {}{}",
+                diagnosis::status(activity),
+                cause.unwrap_or_default()
+            ));
+            explanation.inspect(|explanation| details(out, explanation));
         }
         for finding in outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done)) {
             let problem =
@@ -280,7 +323,7 @@ fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome) {
             ));
         }
     }
-    diagnosis::print_causes(out, outcome.causes());
+    stack_text::print_causes(out, outcome.causes(), outcome.explanations(), details);
     let has_failure = outcome.findings().iter().any(|it| it.phase() == Some(Phase::Failed));
     if outcome.verdict() == Verdict::Succeeded && has_failure {
         diagnosis::print_note(
@@ -290,7 +333,7 @@ fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome) {
     }
 }
 
-fn to_json(outcome: &Outcome, verdict: &str) -> Value {
+fn to_json(outcome: &Outcome, verdict: &str, profile: Option<&str>) -> Value {
     let unfinished = outcome.activities().iter().filter(|activity| activity.is_unfinished());
     json!({
         "verdict": verdict,
@@ -301,6 +344,8 @@ fn to_json(outcome: &Outcome, verdict: &str) -> Value {
         "events": outcome.events().iter().map(json::event).collect::<Value>(),
         "unfinished": unfinished.map(|it| json::activity(it, SystemTime::now())).collect::<Value>(),
         "services": outcome.findings().iter().map(json::finding).collect::<Value>(),
+        "explanations": outcome.explanations().iter().map(json::explanation).collect::<Value>(),
+        "waysOut": json::ways_out(outcome.ways_out(), profile),
         "cancelled": outcome.was_cancelled(),
         "notes": outcome.notes(),
     })

@@ -6,11 +6,11 @@ use std::io::{IsTerminal, Write, stderr};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
 use stackhand::plain_text;
-use stackhand_wait::{Finding, Phase, Report, Why};
+use stackhand_wait::{Cause, Explanation, Finding, Phase, Report, Why};
 
 use crate::diagnosis::{self, span};
 use crate::terminal::{BAD, GOOD, Terminal, UNDOING, status_style};
-use crate::{Exit, Refusal, annotation, aws, json};
+use crate::{Exit, Refusal, annotation, aws, json, stack_text};
 
 /// Say why a stack or an ECS service on AWS is stuck or has failed
 ///
@@ -29,7 +29,7 @@ pub(crate) struct Args {
     /// The service's cluster [default: the ARN's, or "default"]
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     cluster: Option<String>,
-    /// How many of the blamed container's last log lines to show; they can hold secrets
+    /// How many lines of a log to show; secrets in them are masked by pattern
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     log_lines: usize,
     /// Print the report as JSON
@@ -87,11 +87,14 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
         () if report.is_conclusive() => (Exit::Success, "ok"),
         () => (Exit::BadInput, "unknown"),
     };
+    let profile = args.account.profile.as_deref();
     if args.json {
-        json::print(out, to_json(&report, verdict));
+        json::print(out, to_json(&report, verdict, profile));
     } else {
         print(out, args.name(), &report);
+        stack_text::print_ways_out(out, report.ways_out(), profile);
     }
+    diagnosis::warn_of_logs(report.findings(), report.explanations());
     if report.has_problem() {
         let cause = diagnosis::leading(report.causes(), report.findings());
         annotation::error(
@@ -117,7 +120,7 @@ fn show_progress(text: &str) {
 }
 
 pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {
-    let now = report.time();
+    let (now, mut said) = (report.time(), Vec::new());
     let ago = |time| span(now.duration_since(time).unwrap_or_default());
     if let Some(status) = report.status() {
         let when = match (report.operation(), report.began(), report.ended()) {
@@ -131,15 +134,7 @@ pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {
         };
         let (name, style, status) = (plain_text(name), status_style(status), plain_text(status));
         out.line(format_args!("Stack {name} is {style}{status}{style:#}: {when}."));
-        for activity in report.failed_or_unfinished() {
-            let (label, word) =
-                if activity.is_unfinished() { ("Unfinished", "for") } else { ("Failed", "after") };
-            let reason = activity.event().reason().filter(|_| activity.has_failed());
-            let reason =
-                reason.map(|reason| format!(": {}", plain_text(reason))).unwrap_or_default();
-            let (status, time) = (diagnosis::status(activity), span(activity.duration(now)));
-            out.line(format_args!("  {label}: {status} {word} {time}{reason}"));
-        }
+        print_bystanders(out, report, &mut said);
         out.line("");
     }
     for finding in report.findings() {
@@ -147,7 +142,10 @@ pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {
         out.line("");
     }
     report.notes().iter().for_each(|note| diagnosis::print_note(out, note));
-    diagnosis::print_causes(out, report.causes());
+    stack_text::print_causes(out, report.causes(), report.explanations(), |out, explanation| {
+        stack_text::print_resource(out, explanation, now);
+        stack_text::print_explanation(out, explanation, &mut said);
+    });
     let is_deploying = report.findings().iter().any(|it| it.phase() == Some(Phase::Underway));
     let is_under_way = is_deploying || (report.began().is_some() && report.ended().is_none());
     match (report.has_problem(), report.is_conclusive()) {
@@ -165,7 +163,39 @@ pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {
     }
 }
 
-fn to_json(report: &Report, verdict: &str) -> Value {
+/// The failed or unfinished resources that are no cause. A nested stack's own line would add nothing.
+fn print_bystanders(out: &mut Terminal, report: &Report, said: &mut Vec<Explanation>) {
+    let (all, mut cancelled) = (report.failed_or_unfinished(), Vec::new());
+    for activity in all {
+        let (event, inside) = (activity.event(), format!("{}/", activity.path()));
+        let is_told = |it: &Cause| {
+            it.event() == event
+                || (it.path() == activity.path() && it.event().status() == event.status())
+        };
+        if report.causes().iter().any(is_told)
+            || all.iter().any(|it| it.path().starts_with(&inside))
+        {
+            continue;
+        }
+        let explanation = report.explanations().iter().find(|it| it.activity().event() == event);
+        if let Some(explanation) = explanation.filter(|_| activity.is_unfinished()) {
+            let cause = explanation.cause().map(|cause| format!(": {cause}")).unwrap_or_default();
+            out.line(format_args!("Unfinished: {}{cause}", diagnosis::status(activity)));
+            stack_text::print_resource(out, explanation, report.time());
+            stack_text::print_explanation(out, explanation, said);
+        } else if activity.has_own_failure() {
+            let reason = plain_text(event.reason().unwrap_or_default());
+            out.line(format_args!("Failed: {}: {reason}", diagnosis::status(activity)));
+        } else {
+            cancelled.push(activity.path());
+        }
+    }
+    if !cancelled.is_empty() {
+        out.line(format_args!("Cancelled: {}", plain_text(&cancelled.join(", "))));
+    }
+}
+
+fn to_json(report: &Report, verdict: &str, profile: Option<&str>) -> Value {
     let activities = |is_unfinished| {
         let chosen =
             report.failed_or_unfinished().iter().filter(|it| it.is_unfinished() == is_unfinished);
@@ -182,6 +212,8 @@ fn to_json(report: &Report, verdict: &str) -> Value {
         "failed": activities(false),
         "unfinished": activities(true),
         "services": report.findings().iter().map(json::finding).collect::<Value>(),
+        "explanations": report.explanations().iter().map(json::explanation).collect::<Value>(),
+        "waysOut": json::ways_out(report.ways_out(), profile),
         "notes": report.notes(),
     })
 }

@@ -7,8 +7,8 @@ use aws_sdk_cloudwatchlogs::Client;
 use aws_sdk_cloudwatchlogs::config::Region;
 use aws_sdk_ecs::types::{LogDriver, Task, TaskDefinition};
 use serde::{Deserialize, Serialize};
-use stackhand::host::shorten;
-use stackhand::{Error, Result, plain_text, secs};
+use stackhand::host::{plain_line, shorten};
+use stackhand::{Error, Result, secs};
 
 use crate::cause::classify_log;
 use crate::problem::advice;
@@ -50,6 +50,15 @@ impl LogStream {
         Some(Self(option("awslogs-group")?, name, option("awslogs-region")))
     }
 
+    /// The stream that the next step in a handler's `reason` tells the user to read.
+    #[doc(hidden)]
+    pub fn named_in(reason: &str) -> Option<Self> {
+        let (_, place) = reason.split_once(crate::cause::READ_LOGS.trim_end_matches('.'))?;
+        let (group, rest) = place.strip_prefix(": group ")?.split_once(", stream ")?;
+        let name = rest.split(' ').next()?.strip_suffix('.')?;
+        Some(Self(group.to_owned(), name.to_owned(), None))
+    }
+
     /// The log group's name.
     pub fn group(&self) -> &str {
         &self.0
@@ -81,7 +90,7 @@ impl LogStream {
             let page = read.limit(count as i32).send().await?;
             let older =
                 page.events().iter().filter_map(|event| event.message()).flat_map(str::lines);
-            let older = older.map(plain_text).filter(|line| !line.is_empty());
+            let older = older.map(plain_line).filter(|line| !line.trim().is_empty());
             lines.splice(..0, older.map(|line| shorten(&line, LONGEST_LINE)));
             if lines.len() >= count
                 || page.next_backward_token.is_none()

@@ -1,10 +1,12 @@
 //! Groups an operation's events by resource. Pure.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use crate::Event;
 use crate::address::Address;
+use crate::cause::is_failure;
 use crate::history::Progress;
 use crate::policy::Limits;
 
@@ -20,7 +22,7 @@ use crate::policy::Limits;
 /// # print(&follow("shop", |_| {}).unwrap().activities()[0], std::time::SystemTime::now());
 /// # }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Activity {
     pub(crate) path: String,
     /// The id of its first event.
@@ -31,9 +33,53 @@ pub struct Activity {
     pub(crate) is_rollback: bool,
     pub(crate) service: Option<Address>,
     pub(crate) limits: Option<Limits>,
+    pub(crate) service_token: Option<String>,
+    /// The latest reasons that it gave while in progress.
+    pub(crate) remarks: Vec<String>,
+    /// Whether it failed and was tried again, so that it is over and done with.
+    pub(crate) is_retried: bool,
 }
 
+/// The reasons on every event in progress, which say nothing.
+const ROUTINE_REASONS: [&str; 3] =
+    ["Resource creation Initiated", "User Initiated", "Eventual consistency check initiated"];
+const MOST_REMARKS: usize = 5;
+
 impl Activity {
+    pub(crate) fn new(path: String, event: &Event, is_rollback: bool) -> Self {
+        let mut activity = Self {
+            path,
+            id: event.id.clone(),
+            event: event.clone(),
+            began: event.time,
+            ended: None,
+            is_rollback,
+            service: None,
+            limits: None,
+            service_token: None,
+            remarks: Vec::new(),
+            is_retried: false,
+        };
+        activity.add(event);
+        activity
+    }
+
+    fn add(&mut self, event: &Event) {
+        self.service = Address::after(self.service.take(), event.service.clone());
+        self.limits = self.limits.or(event.limits);
+        let token = event.service_token.clone().filter(|token| !token.is_empty());
+        self.service_token = token.or(self.service_token.take());
+        let is_at_work = event.is_in_progress() && !event.is_own();
+        if let Some(remark) =
+            event.reason().filter(|it| is_at_work && !ROUTINE_REASONS.contains(it))
+        {
+            self.remarks.retain(|known| known != remark);
+            self.remarks.push(remark.to_owned());
+            self.remarks.drain(..self.remarks.len().saturating_sub(MOST_REMARKS));
+        }
+        (self.event, self.ended) = (event.clone(), (!is_at_work).then_some(event.time));
+    }
+
     /// The logical ids from the outermost nested stack down to the resource, joined with `/`.
     pub fn path(&self) -> &str {
         &self.path
@@ -70,6 +116,22 @@ impl Activity {
         self.is_rollback
     }
 
+    /// Whether it failed, and not just because another resource had.
+    pub fn has_own_failure(&self) -> bool {
+        is_failure(&self.event)
+    }
+
+    /// Why it failed, or an empty text.
+    pub(crate) fn reason(&self) -> &str {
+        self.event.reason().filter(|_| self.has_failed()).unwrap_or_default()
+    }
+
+    /// Whether that reason has any of `phrases`, which are in lower case.
+    pub(crate) fn says(&self, phrases: &[&str]) -> bool {
+        let reason = self.reason().to_lowercase();
+        phrases.iter().any(|phrase| reason.contains(phrase))
+    }
+
     pub(crate) fn is_delete(&self) -> bool {
         verb(&self.event) == "DELETE"
     }
@@ -78,6 +140,14 @@ impl Activity {
         // A cancelled resource reports its failure after the rollback has begun.
         let is_same_phase = self.is_rollback == is_rollback || !event.is_in_progress();
         self.ended.is_none() && verb(&self.event) == verb(event) && is_same_phase
+    }
+}
+
+/// The reasons are left out, since they may quote a property.
+impl fmt::Debug for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut debug = f.debug_struct("Activity");
+        debug.field("path", &self.path).field("event", &self.event).finish_non_exhaustive()
     }
 }
 
@@ -100,28 +170,22 @@ pub(crate) fn activities(
         if event.is_own() {
             continue;
         }
-        let ended = (!event.is_in_progress()).then_some(event.time);
+        let mut next = Activity::new(format!("{prefix}{}", event.logical_id), event, is_rollback);
         match latest.get(event.logical_id()).map(|index| &mut found[*index]) {
             Some(open) if open.goes_on_with(event, is_rollback) => {
-                open.service = Address::after(open.service.take(), event.service.clone());
-                open.limits = open.limits.or(event.limits);
-                (open.event, open.ended) = (event.clone(), ended);
+                open.add(event);
                 continue;
             }
-            Some(earlier) => earlier.ended = earlier.ended.or(Some(event.time)),
+            Some(earlier) => {
+                earlier.ended = earlier.ended.or(Some(event.time));
+                earlier.is_retried =
+                    verb(&earlier.event) == verb(event) && earlier.is_rollback == is_rollback;
+                next.service_token = next.service_token.or(earlier.service_token.clone());
+            }
             None => {}
         }
         latest.insert(event.logical_id(), found.len());
-        found.push(Activity {
-            path: format!("{prefix}{}", event.logical_id),
-            id: event.id.clone(),
-            event: event.clone(),
-            began: event.time,
-            ended,
-            is_rollback,
-            service: event.service.clone(),
-            limits: event.limits,
-        });
+        found.push(next);
     }
     let end = operation.events.last().filter(|_| operation.verdict.is_some()).map(Event::time);
     found.iter_mut().for_each(|activity| activity.ended = activity.ended.or(end));

@@ -16,7 +16,7 @@ pub(crate) enum Cancellation {
     Impossible(String),
 }
 
-pub(crate) async fn cancel(reader: &mut Reader<'_>, stack: &mut Stack<'_>) -> Cancellation {
+pub(crate) async fn cancel(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Cancellation {
     attempt(reader, stack).await.unwrap_or_else(|error| {
         Cancellation::Impossible(format!(
             "The update was not cancelled, since the stack could not be read: {error}"
@@ -24,7 +24,7 @@ pub(crate) async fn cancel(reader: &mut Reader<'_>, stack: &mut Stack<'_>) -> Ca
     })
 }
 
-async fn attempt(reader: &mut Reader<'_>, stack: &mut Stack<'_>) -> Result<Cancellation, Error> {
+async fn attempt(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Result<Cancellation, Error> {
     let id = stack.id().unwrap_or_default().to_owned();
     if stack.progress().verdict.is_some() {
         return Ok(too_late());
@@ -36,10 +36,7 @@ async fn attempt(reader: &mut Reader<'_>, stack: &mut Stack<'_>) -> Result<Cance
         // The root's update may be creating this stack.
         _ if is_nested && root.as_ref().is_ok_and(is_updating) => {}
         Some(Operation::Create) => {
-            let name = root.as_ref().ok().and_then(|root| root.stack_name()).unwrap_or(&id);
-            return Ok(Cancellation::Impossible(format!(
-                "A create cannot be cancelled. To end it, delete the stack: aws cloudformation delete-stack --stack-name {name}"
-            )));
+            return Ok(Cancellation::Impossible("A create cannot be cancelled.".to_owned()));
         }
         _ => return Ok(Cancellation::Impossible("Only an update can be cancelled.".to_owned())),
     }

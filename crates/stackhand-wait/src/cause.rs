@@ -25,11 +25,12 @@ pub struct Cause {
     pub(crate) path: String,
     pub(crate) event: Event,
     pub(crate) diagnosis: Option<String>,
+    pub(crate) is_rollback: bool,
 }
 
 impl Cause {
     pub(crate) fn new(path: &str, event: &Event) -> Self {
-        Self { path: path.to_owned(), event: event.clone(), diagnosis: None }
+        Self { path: path.to_owned(), event: event.clone(), diagnosis: None, is_rollback: false }
     }
 
     /// The logical ids from the outermost nested stack down to the resource, joined with `/`.
@@ -42,7 +43,12 @@ impl Cause {
         &self.event
     }
 
-    /// What lies behind the event's reason: a hook's own words, or what ECS shows of the service.
+    /// Whether it holds up the rollback, and did not bring it about.
+    pub fn blocks_rollback(&self) -> bool {
+        self.is_rollback
+    }
+
+    /// What lies behind the event's reason: a hook's own words, or what another service shows.
     pub fn diagnosis(&self) -> Option<&str> {
         self.diagnosis.as_deref()
     }
@@ -115,7 +121,7 @@ fn hook_words(events: &[Event], failure: &Event) -> Option<String> {
     Some(words.join(" ")).filter(|words| !words.is_empty())
 }
 
-fn is_failure(event: &Event) -> bool {
+pub(crate) fn is_failure(event: &Event) -> bool {
     !event.is_own()
         && event.status.ends_with("_FAILED")
         && !event.reason().is_some_and(is_cancellation)

@@ -76,6 +76,8 @@ pub struct Event {
     /// The name and the words of a hook that stopped the resource or the stack.
     pub(crate) hook_failure: Option<String>,
     pub(crate) service: Option<Address>,
+    /// `Some` for a custom resource, and empty if the event does not show it.
+    pub(crate) service_token: Option<String>,
     /// `None` unless it is about a service, and shows its properties.
     pub(crate) limits: Option<Limits>,
 }
@@ -175,6 +177,7 @@ impl Event {
             limits: service.as_ref().and(event.resource_properties()).map(Limits::of),
             service,
             hook_failure: hook_failure(&event),
+            service_token: service_token(&event),
             id: event.event_id.unwrap_or_default(),
             stack_id: event.stack_id.unwrap_or_default(),
             time: time.unwrap_or(SystemTime::UNIX_EPOCH),
@@ -190,6 +193,14 @@ impl Event {
             operation_id: given(event.operation_id),
         }
     }
+}
+
+fn service_token(event: &StackEvent) -> Option<String> {
+    let kind = event.resource_type()?;
+    (kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource").then(|| {
+        let properties = serde_json::from_str(event.resource_properties().unwrap_or_default());
+        crate::signed::text(&properties.unwrap_or_default(), "ServiceToken").to_owned()
+    })
 }
 
 fn hook_failure(event: &StackEvent) -> Option<String> {
@@ -225,6 +236,7 @@ pub(crate) fn literal(lines: &str) -> Vec<Event> {
             token,
             operation_id: None,
             hook_failure: None,
+            service_token: None,
             service: None,
             limits: None,
         }

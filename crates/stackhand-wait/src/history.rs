@@ -95,6 +95,15 @@ impl Progress<'_> {
         self.events.iter().rfind(|event| event.is_own()).map(Event::status)
     }
 
+    /// Whether it last reported a failed validation, which a rollback follows unless that is disabled.
+    pub(crate) fn has_failed_validation(&self) -> bool {
+        self.events.last().is_some_and(|last| {
+            Operation::of(&last.status, "_FAILED").is_some()
+                && last.is_own()
+                && last.reason().is_some_and(|it| it.to_lowercase().contains("validation fail"))
+        })
+    }
+
     /// Whether the operation has already failed, although the stack has not come to rest.
     pub(crate) fn is_doomed(&self, kind: Operation) -> bool {
         self.events.iter().any(|event| {
@@ -114,7 +123,13 @@ pub(crate) fn judge(events: &[Event], kind: Operation) -> Progress<'_> {
         .into_iter()
         .find(|start| start.index > 0 && start.kind != Operation::Delete);
     let events = &events[..next.map_or(events.len(), |start| start.index)];
-    let Some(end) = events.iter().position(Event::is_final) else {
+    // After an early validation, `continue-update-rollback` or `rollback-stack`, a failure is not the end.
+    let goes_on = |index: usize| {
+        let next = events[index + 1..].iter().find(|event| event.is_known());
+        events[index].status.ends_with("_FAILED") && next.is_some_and(Event::is_rollback)
+    };
+    let Some(end) = (0..events.len()).find(|index| events[*index].is_final() && !goes_on(*index))
+    else {
         return Progress { events, verdict: next.map(|_| Verdict::Failed) };
     };
     let completed = Operation::of(&events[end].status, "_COMPLETE") == Some(kind);
@@ -153,6 +168,16 @@ mod tests {
         for (kind, statuses, verdict) in [
             (Create, "REVIEW_IN_PROGRESS CREATE_IN_PROGRESS CREATE_COMPLETE", Succeeded),
             (Create, "CREATE_IN_PROGRESS CREATE_FAILED", Failed),
+            (
+                Create,
+                "CREATE_IN_PROGRESS CREATE_FAILED ROLLBACK_IN_PROGRESS ROLLBACK_COMPLETE",
+                Failed,
+            ),
+            (
+                Update,
+                "UPDATE_IN_PROGRESS UPDATE_ROLLBACK_FAILED UPDATE_ROLLBACK_IN_PROGRESS UPDATE_ROLLBACK_COMPLETE",
+                Failed,
+            ),
             (Create, "CREATE_IN_PROGRESS ROLLBACK_IN_PROGRESS ROLLBACK_COMPLETE", Failed),
             (Create, "CREATE_IN_PROGRESS ROLLBACK_IN_PROGRESS ROLLBACK_FAILED", Failed),
             (Create, "CREATE_IN_PROGRESS DELETE_IN_PROGRESS DELETE_COMPLETE", Failed),

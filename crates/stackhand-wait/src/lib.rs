@@ -38,6 +38,7 @@
 //! | Judging a service | `ecs:DescribeServices`, `ListTasks`, `DescribeTasks`, `ListServiceDeployments` |
 //! | A sharper diagnosis | `ecs:DescribeTaskDefinition`, `DescribeServiceDeployments`, `DescribeCapacityProviders`, `ListServices` |
 //! | Log lines | `logs:GetLogEvents` |
+//! | An [`Explanation`] | `cloudformation:GetTemplate`, `ListChangeSets`, `DescribeEvents`, `ListImports`, `lambda:GetFunctionConfiguration`, `logs:FilterLogEvents`, `ec2:DescribeNetworkInterfaces`, `DescribeSecurityGroups`, `DescribeSubnets`, `GetConsoleOutput`, `autoscaling:DescribeScalingActivities`, `acm:DescribeCertificate`, `cloudtrail:LookupEvents` |
 //! | Cancelling | `cloudformation:DescribeStacks`, `CancelUpdateStack` |
 
 mod activity;
@@ -47,6 +48,8 @@ mod cause;
 mod ecs;
 mod error;
 mod event;
+mod explain;
+mod explanation;
 mod finding;
 mod follower;
 mod history;
@@ -59,19 +62,23 @@ mod polling;
 mod reader;
 mod report;
 mod services;
+mod signed;
 mod stack;
 mod subject;
 mod wait;
+mod way_out;
 mod why;
 
 pub use activity::Activity;
 pub use cause::Cause;
 pub use error::Error;
 pub use event::{Event, Operation};
+pub use explanation::Explanation;
 pub use finding::Finding;
 pub use news::News;
 pub use outcome::{Outcome, Verdict};
 pub use report::Report;
 pub use stackhand_ecs::{LogStream, Phase, Problem, ServiceRef};
 pub use wait::Wait;
+pub use way_out::WayOut;
 pub use why::Why;

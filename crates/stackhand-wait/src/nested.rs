@@ -1,7 +1,9 @@
 //! The stacks inside a stack: what they do during its operation, and why they failed.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
+use futures_util::{StreamExt, stream};
 use tokio::time::Instant;
 
 use crate::activity::{Activity, activities};
@@ -12,6 +14,7 @@ use crate::stack::EventLog;
 use crate::{Cause, Event, Operation};
 
 const MOST_STACKS: usize = 500;
+const AT_ONCE: usize = 10;
 /// Each busy stack adds this to the pause between reads of any, to keep within CloudFormation's rate.
 const PAUSE_PER_STACK: Duration = Duration::from_millis(400);
 
@@ -30,6 +33,13 @@ struct NestedStack {
 }
 
 impl NestedStack {
+    async fn read(&mut self, reader: &Reader<'_>, since: SystemTime) {
+        let enough = |events: &[Event]| self.log.overlaps(events) || reaches(events, since);
+        let recent = reader.events(&self.id, enough).await;
+        self.trouble = recent.map(|it| self.log.add(it.events)).err().map(|it| it.to_string());
+        self.last_read = Some((Instant::now(), self.mention.id.clone()));
+    }
+
     fn is_current(&self) -> bool {
         self.last_read.as_ref().is_some_and(|(_, id)| *id == self.mention.id)
     }
@@ -45,30 +55,29 @@ impl NestedStack {
 
 impl NestedStacks {
     /// Reads those that may have news, at any depth. One that cannot be read costs only its own part.
-    pub(crate) async fn refresh(&mut self, reader: &mut Reader<'_>, operation: &Progress<'_>) {
+    pub(crate) async fn refresh(&mut self, reader: &Reader<'_>, operation: &Progress<'_>) {
         let Some(since) = operation.began() else { return };
         self.discover("", operation.events);
         let busy = self.0.iter().filter(|stack| stack.mention.is_in_progress()).count();
         let pause = PAUSE_PER_STACK * busy as u32;
-        let mut index = 0;
-        while let Some(stack) = self.0.get_mut(index) {
-            let is_rested = stack.last_read.as_ref().is_none_or(|(at, _)| at.elapsed() >= pause);
-            if !stack.is_current() || (stack.mention.is_in_progress() && is_rested) {
-                let enough =
-                    |events: &[Event]| stack.log.overlaps(events) || reaches(events, since);
-                match reader.events(&stack.id, enough).await {
-                    Ok(recent) => {
-                        stack.log.add(recent.events);
-                        stack.trouble = None;
-                    }
-                    Err(error) => stack.trouble = Some(error.to_string()),
-                }
-                stack.last_read = Some((Instant::now(), stack.mention.id.clone()));
-                let (prefix, events) =
-                    (format!("{}/", stack.path), stack.during(operation).to_vec());
-                self.discover(&prefix, &events);
+        let mut level = 0..self.0.len();
+        while !level.is_empty() {
+            let due = self.0[level.clone()].iter_mut().filter(|stack| {
+                let is_rested =
+                    stack.last_read.as_ref().is_none_or(|(at, _)| at.elapsed() >= pause);
+                !stack.is_current() || (stack.mention.is_in_progress() && is_rested)
+            });
+            let reads: Vec<_> = due.map(|stack| stack.read(reader, since)).collect();
+            stream::iter(reads).buffer_unordered(AT_ONCE).collect::<()>().await;
+            for index in level.clone() {
+                let stack = &self.0[index];
+                let mentions =
+                    stack.during(operation).iter().filter(|it| it.nested_stack().is_some());
+                self.discover(&format!("{}/", stack.path), &mentions.cloned().collect::<Vec<_>>());
             }
-            index += 1;
+            // Those that are new, or that an inner stack has just spoken of.
+            let stale = self.0.iter().position(|stack| !stack.is_current());
+            level = stale.unwrap_or(self.0.len())..self.0.len();
         }
     }
 
@@ -114,8 +123,29 @@ impl NestedStacks {
         stacks.flat_map(|(prefix, events)| activities(&prefix, events, operation)).collect()
     }
 
+    /// Each nested stack's path, and its events during the operation.
+    pub(crate) fn events<'a>(
+        &'a self,
+        operation: &'a Progress<'_>,
+    ) -> impl Iterator<Item = (&'a str, &'a [Event])> {
+        self.0.iter().map(|stack| (stack.path.as_str(), stack.during(operation)))
+    }
+
+    /// Why the operation failed, and then what still blocks its rollback.
+    pub(crate) fn causes(&self, operation: &Progress<'_>, activities: &[Activity]) -> Vec<Cause> {
+        let Some(began) = operation.began() else { return Vec::new() };
+        let (mut found, mut seen) = (self.sharpen(causes(operation.events), began), HashSet::new());
+        found.retain_mut(|cause| {
+            let activity = activities.iter().find(|it| it.event.id == cause.event.id);
+            cause.is_rollback = activity.is_some_and(Activity::is_rollback);
+            seen.insert(cause.event.id.clone()) && activity.is_none_or(|it| !it.is_retried)
+        });
+        found.sort_by_key(Cause::blocks_rollback);
+        found
+    }
+
     /// Replaces each nested stack's failure with the failures inside it, at any depth.
-    pub(crate) fn sharpen(&self, mut found: Vec<Cause>, since: SystemTime) -> Vec<Cause> {
+    fn sharpen(&self, mut found: Vec<Cause>, since: SystemTime) -> Vec<Cause> {
         let mut index = 0;
         for _ in 0..MOST_STACKS {
             let inside = |(at, cause)| Some((at, self.causes_inside(cause, since)?));

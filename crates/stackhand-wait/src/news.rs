@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::{Activity, Event, Finding};
+use crate::{Activity, Event, Explanation, Finding};
 
 const HEARTBEAT: Duration = Duration::from_secs(60);
 
@@ -31,6 +31,10 @@ const HEARTBEAT: Duration = Duration::from_secs(60);
 pub enum News<'a> {
     /// An event of the stack itself or of one of its own resources.
     Event(&'a Event),
+    /// An event in the nested stack that has this path.
+    NestedEvent(&'a str, &'a Event),
+    /// More is known of a resource that has failed, or has been at work for over a minute.
+    Explanation(&'a Explanation),
     /// A service's progress has changed.
     Progress(&'a Finding),
     /// A service has a new problem, has failed, or has log lines to show for that.
@@ -72,6 +76,22 @@ impl<F: FnMut(News<'_>)> Announcer<F> {
             if self.events.insert(event.id.clone()) {
                 self.tell(News::Event(event));
             }
+        }
+    }
+
+    pub(crate) fn nested_events(&mut self, path: &str, events: &[Event]) {
+        // Its parent reports its status too.
+        for event in events.iter().filter(|event| !event.is_own()) {
+            if self.events.insert(event.id.clone()) {
+                self.tell(News::NestedEvent(path, event));
+            }
+        }
+    }
+
+    pub(crate) fn explanation(&mut self, found: &Explanation) {
+        let key = format!("{} {:?} {:?}", found.activity.id, found.cause, found.evidence.last());
+        if found.is_telling() && self.diagnoses.insert(key) {
+            self.tell(News::Explanation(found));
         }
     }
 

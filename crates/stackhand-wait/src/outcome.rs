@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Activity, Cause, Event, Finding, Operation};
+use crate::{Activity, Cause, Event, Explanation, Finding, Operation, WayOut};
 
 /// Whether the operation did what was asked.
 ///
@@ -51,6 +51,8 @@ pub struct Outcome {
     pub(crate) causes: Vec<Cause>,
     pub(crate) operation: Option<Operation>,
     pub(crate) activities: Vec<Activity>,
+    pub(crate) explanations: Vec<Explanation>,
+    pub(crate) ways_out: Vec<WayOut>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) notes: Vec<String>,
     pub(crate) is_cancelled: bool,
@@ -95,6 +97,16 @@ impl Outcome {
     /// What [`follow`](crate::Wait::follow) last found about each ECS service.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
+    }
+
+    /// What is known of each cause, and of each resource that is unfinished.
+    pub fn explanations(&self) -> &[Explanation] {
+        &self.explanations
+    }
+
+    /// How to get the stack moving again. Empty unless something has failed.
+    pub fn ways_out(&self) -> &[WayOut] {
+        &self.ways_out
     }
 
     /// Each [`News::Note`](crate::News::Note) of the wait.

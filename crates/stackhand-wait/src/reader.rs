@@ -1,6 +1,8 @@
 //! Calls to CloudFormation: paging, and backing off when it is throttled or unwell.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
@@ -26,17 +28,17 @@ pub(crate) struct Recent {
 pub(crate) struct Reader<'a> {
     client: &'a Client,
     /// Until CloudFormation has answered once, an outage is more likely a wrong setting.
-    answered: bool,
+    answered: AtomicBool,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(client: &'a Client) -> Self {
-        Self { client, answered: false }
+        Self { client, answered: AtomicBool::new(false) }
     }
 
     /// Pages back through a stack's events until there are `enough`, or no more.
     pub(crate) async fn events(
-        &mut self,
+        &self,
         stack: &str,
         enough: impl Fn(&[Event]) -> bool,
     ) -> Result<Recent, Error> {
@@ -62,7 +64,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The id of the stack of this name that was deleted last. CloudFormation keeps them for 90 days.
-    pub(crate) async fn last_deleted(&mut self, name: &str) -> Result<Option<String>, Error> {
+    pub(crate) async fn last_deleted(&self, name: &str) -> Result<Option<String>, Error> {
         let mut namesakes = Vec::new();
         let mut token = None;
         loop {
@@ -80,7 +82,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The outermost stack around the one with this id, or else that stack itself.
-    pub(crate) async fn root_of(&mut self, id: &str) -> Result<Stack, Error> {
+    pub(crate) async fn root_of(&self, id: &str) -> Result<Stack, Error> {
         let stack = self.stack(id).await?;
         match stack.root_id().filter(|root| !root.is_empty()) {
             Some(root) => self.stack(root).await,
@@ -88,7 +90,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    async fn stack(&mut self, id: &str) -> Result<Stack, Error> {
+    async fn stack(&self, id: &str) -> Result<Stack, Error> {
         let request = self.client.describe_stacks().stack_name(id);
         let stacks = self.send(|| request.clone().send()).await?.stacks;
         stacks.into_iter().flatten().next().ok_or_else(|| Error::NoStack { stack: id.to_owned() })
@@ -106,7 +108,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Outlasts throttling for as long as the caller waits, and an outage for a few minutes.
-    async fn send<T, E, Fut>(&mut self, request: impl Fn() -> Fut) -> Result<T, Error>
+    async fn send<T, E, Fut>(&self, request: impl Fn() -> Fut) -> Result<T, Error>
     where
         E: ProvideErrorMetadata + std::error::Error + 'static,
         Fut: Future<Output = Result<T, SdkError<E>>>,
@@ -116,11 +118,15 @@ impl<'a> Reader<'a> {
             // Boxed, since the SDK's futures are large and every caller would hold a copy.
             match Box::pin(request()).await {
                 Ok(answer) => {
-                    self.answered = true;
+                    self.answered.store(true, Relaxed);
                     return Ok(answer);
                 }
                 Err(error) if is_throttling(&error) => {}
-                Err(error) if self.answered && is_outage(&error) && outages < OUTAGE_RETRIES => {
+                Err(error)
+                    if self.answered.load(Relaxed)
+                        && is_outage(&error)
+                        && outages < OUTAGE_RETRIES =>
+                {
                     outages += 1
                 }
                 Err(error) => return Err(describe(&error)),

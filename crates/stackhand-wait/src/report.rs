@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::{Activity, Cause, Finding, Operation};
+use crate::{Activity, Cause, Explanation, Finding, Operation, WayOut};
 
 /// What one look found. About a service alone, all that concerns a stack is empty.
 /// [`Why`](crate::Why) has an example.
@@ -19,6 +19,8 @@ pub struct Report {
     pub(crate) ended: Option<SystemTime>,
     pub(crate) causes: Vec<Cause>,
     pub(crate) activities: Vec<Activity>,
+    pub(crate) explanations: Vec<Explanation>,
+    pub(crate) ways_out: Vec<WayOut>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) notes: Vec<String>,
 }
@@ -36,6 +38,8 @@ impl Report {
             ended: None,
             causes: Vec::new(),
             activities: Vec::new(),
+            explanations: Vec::new(),
+            ways_out: Vec::new(),
             findings: Vec::new(),
             notes: Vec::new(),
         }
@@ -91,12 +95,22 @@ impl Report {
         &self.activities
     }
 
+    /// What is known of each cause, and of each resource that is unfinished.
+    pub fn explanations(&self) -> &[Explanation] {
+        &self.explanations
+    }
+
+    /// How to get the stack moving again. Empty unless something has failed.
+    pub fn ways_out(&self) -> &[WayOut] {
+        &self.ways_out
+    }
+
     /// What was found about each ECS service.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
 
-    /// Sentences on nested stacks that could not be read. Each finding has its own.
+    /// Sentences on what could not be read of the stack. Each finding and explanation has its own.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

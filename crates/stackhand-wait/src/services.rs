@@ -222,6 +222,7 @@ impl Services {
             } else if has_failed || (is_unexplained && activity.has_failed()) {
                 let cause = Cause {
                     diagnosis: Some(diagnosis),
+                    is_rollback: activity.is_rollback,
                     ..Cause::new(&activity.path, &activity.event)
                 };
                 let leads = is_unexplained && !activity.is_rollback;

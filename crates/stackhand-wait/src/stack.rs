@@ -29,7 +29,7 @@ impl Selection {
     }
 
     /// Reads back to the operation's start, from a deleted stack if no live one has the name.
-    async fn first_read(&self, reader: &mut Reader<'_>) -> Result<Recent, Error> {
+    async fn first_read(&self, reader: &Reader<'_>) -> Result<Recent, Error> {
         // The status before a start shows that it is one.
         let is_too_old = |event: &Event| event.is_known() && Some(event.time) < self.since;
         let enough =
@@ -95,7 +95,7 @@ impl<'a> Stack<'a> {
         Self { selection, log: EventLog::default(), is_whole: false, start: None }
     }
 
-    pub(crate) async fn refresh(&mut self, reader: &mut Reader<'_>) -> Result<(), Error> {
+    pub(crate) async fn refresh(&mut self, reader: &Reader<'_>) -> Result<(), Error> {
         // By id, since the name stops working on deletion and may then be given to another stack.
         let recent = match self.id() {
             Some(id) => reader.events(id, |events| self.log.overlaps(events)).await?,

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use aws_sdk_cloudformation::Client;
 use aws_types::SdkConfig;
 
+use crate::explain::Explainers;
 use crate::policy::Policy;
 use crate::polling::Polling;
 use crate::services::Services;
@@ -131,7 +132,7 @@ impl Wait {
         self
     }
 
-    /// Reads this many of a blamed container's last lines. The default is none, as logs can hold secrets.
+    /// Shows this many lines of a container's or a function's log. The default is none, as logs can hold secrets.
     pub fn log_lines(mut self, count: usize) -> Self {
         self.policy.log_lines = count;
         self
@@ -173,7 +174,8 @@ impl Wait {
         on_news: impl FnMut(News<'_>),
     ) -> Result<Outcome, Error> {
         let services = Services::new(config, self.policy.clone());
-        Polling::new(self, &Client::new(config), Some(services), on_news).run().await
+        let explainers = Explainers::new(config, self.policy.log_lines);
+        Polling::new(self, &Client::new(config), Some((services, explainers)), on_news).run().await
     }
 
     pub(crate) fn patience(&self) -> Duration {

@@ -6,13 +6,15 @@ use stackhand_ecs::ServiceRef;
 use tokio::time::timeout;
 
 use crate::address::service_path;
-use crate::cause::causes;
+use crate::explain::validation::failed_change_set;
+use crate::explain::{Explainers, cases};
 use crate::nested::NestedStacks;
 use crate::policy::Policy;
 use crate::polling::ONE_LOOK;
 use crate::reader::Reader;
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
+use crate::way_out::ways_out;
 use crate::{Error, Finding, Report};
 
 /// Asks what is wrong with a stack's latest operation, or with a service's latest deployment.
@@ -66,7 +68,7 @@ impl Why {
         service_path(arn)?.split_once('/').map(|(cluster, name)| Self::service(cluster, name))
     }
 
-    /// Reads this many of a blamed container's last lines. The default is none, as logs can hold secrets.
+    /// Shows this many lines of a container's or a function's log. The default is none, as logs can hold secrets.
     pub fn log_lines(mut self, count: usize) -> Self {
         self.log_lines = count;
         self
@@ -99,7 +101,9 @@ impl Why {
         let mut report = Report::new(services.ecs.now());
         match &self.question {
             Question::Stack(selection) => {
-                look_at_stack(&Client::new(config), selection, &mut services, &mut report, on_look)
+                let (client, explainers) =
+                    (Client::new(config), Explainers::new(config, self.log_lines));
+                look_at_stack(&client, selection, explainers, &mut services, &mut report, on_look)
                     .await?;
             }
             Question::Service(service) => {
@@ -122,17 +126,18 @@ impl Why {
 async fn look_at_stack(
     client: &Client,
     selection: &Selection,
+    mut explainers: Explainers,
     services: &mut Services,
     report: &mut Report,
     on_look: impl FnMut(&Finding),
 ) -> Result<(), Error> {
-    let (mut reader, mut stack) = (Reader::new(client), Stack::new(selection));
+    let (reader, mut stack) = (Reader::new(client), Stack::new(selection));
     let message = format!("CloudFormation was throttled or silent for {} s", ONE_LOOK.as_secs());
     let silence = |_| Error::Aws { code: None, message };
-    timeout(ONE_LOOK, stack.refresh(&mut reader)).await.map_err(silence)??;
+    timeout(ONE_LOOK, stack.refresh(&reader)).await.map_err(silence)??;
 
     let (progress, mut nested) = (stack.progress(), NestedStacks::default());
-    let is_late = timeout(ONE_LOOK, nested.refresh(&mut reader, &progress)).await.is_err();
+    let is_late = timeout(ONE_LOOK, nested.refresh(&reader, &progress)).await.is_err();
     report.notes = nested.troubles().iter().map(|note| stackhand::plain_text(note)).collect();
     report
         .notes
@@ -143,25 +148,30 @@ async fn look_at_stack(
     services.update(&activities);
     services.survey(on_look).await;
 
-    // A delete that failed and was tried again is over and done with.
-    let is_retried = |index: usize| {
-        let (failed, later) = (&activities[index], &activities[index + 1..]);
-        failed.is_delete() && later.iter().any(|it| it.path == failed.path && it.is_delete())
-    };
-    let notable = activities
-        .iter()
-        .enumerate()
-        .filter(|(index, it)| it.is_unfinished() || (it.has_failed() && !is_retried(*index)));
-    report.activities = notable.map(|(_, activity)| activity.clone()).collect();
+    let notable =
+        activities.iter().filter(|it| it.is_unfinished() || (it.has_failed() && !it.is_retried));
+    report.activities = notable.cloned().collect();
     report.has_problem = stack.has_failed() || report.activities.iter().any(|it| it.has_failed());
-    if let Some(began) = progress.began() {
-        if report.has_problem {
-            report.causes = nested.sharpen(causes(progress.events), began);
-        }
-        services.explain(&mut report.causes);
+    if report.has_problem {
+        report.causes = nested.causes(&progress, &activities);
+    }
+    services.explain(&mut report.causes);
+    let (id, status) = (stack.id().unwrap_or_default(), stack.status().unwrap_or_default());
+    if progress.began().is_none() || (progress.verdict.is_some() && status != "DELETE_COMPLETE") {
+        let change_set =
+            failed_change_set(&explainers, id, progress.began(), &mut report.notes).await;
+        // It is the latest thing that went wrong.
+        report.causes.splice(..0, change_set);
+    }
+    let cases = cases(&activities, &report.causes);
+    explainers.refresh(&cases).await;
+    report.explanations = explainers.apply(&cases, &mut report.causes);
+    report.has_problem |= !report.causes.is_empty();
+    if report.has_problem {
+        report.ways_out = ways_out(&reader, id, status, &report.causes).await;
     }
     report.stack_id = stack.id().map(str::to_owned);
-    report.status = progress.status().or(stack.status()).map(str::to_owned);
+    report.status = stack.status().map(str::to_owned);
     report.operation = stack.operation();
     report.began = progress.began();
     report.ended =

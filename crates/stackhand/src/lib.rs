@@ -80,6 +80,7 @@ mod contract;
 mod engine;
 mod error;
 pub mod hook;
+mod masking;
 mod op;
 mod ownership;
 mod pacing;
@@ -127,6 +128,6 @@ pub mod host {
     pub use crate::retry::{back_off_between, retry_until};
     pub use crate::schema::{Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
-    pub use crate::text::shorten;
+    pub use crate::text::{plain_line, shorten};
     pub use crate::traffic::{Unrepeatable, watched_by_steps};
 }

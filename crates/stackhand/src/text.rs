@@ -29,11 +29,13 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
 }
 
 /// Outside text as one line that is safe to print or to pass on: without terminal escapes, control
-/// characters or direction overrides, and with anything that a CI runner would obey taken apart.
+/// characters or direction overrides, and with anything that a CI runner would obey taken apart. What
+/// looks like a secret becomes `***`, which no pattern can do for every secret.
 ///
 /// ```
 /// let hostile = "\u{1b}[31mfailed\u{1b}[0m\r\n::error::x ##[group]y \u{202e}AWS::ECS::Service";
 /// assert_eq!(stackhand::plain_text(hostile), "failed : :error::x # #[group]y AWS::ECS::Service");
+/// assert_eq!(stackhand::plain_text("DB_PASSWORD=hunter2 was refused"), "DB_PASSWORD=*** was refused");
 /// ```
 pub fn plain_text(text: &str) -> String {
     let is_invisible = |c: &char| {
@@ -56,7 +58,14 @@ pub fn plain_text(text: &str) -> String {
         }
         word
     });
-    disarmed.collect::<Vec<_>>().join(" ")
+    crate::masking::mask_secrets(disarmed.collect::<Vec<_>>().join(" "))
+}
+
+/// Like [`plain_text`], but it keeps the indentation, as a line of a log needs.
+pub fn plain_line(line: &str) -> String {
+    let blanks = line.chars().take_while(|c| matches!(c, ' ' | '\t'));
+    let indent: usize = blanks.map(|c| if c == ' ' { 1 } else { 4 }).sum();
+    format!("{}{}", " ".repeat(indent.min(40)), plain_text(line))
 }
 
 /// The longest shortening of `text` whose `size`, once encoded, is at most `limit`.

@@ -154,7 +154,10 @@ async fn a_rule_beyond_the_schema_is_enforced_before_any_call() {
             .create(hook("shop", &["private.post"]))
             .await;
         assert_eq!(refused.reason(), "Url: must be https to receive private events.");
-        assert!(refused.calls().iter().all(|call| call.starts_with("cloudformation:")));
+        let is_the_frameworks = |call: &String| {
+            ["cloudformation:", "dynamodb:", "events:"].iter().any(|it| call.starts_with(it))
+        };
+        assert!(refused.calls().iter().all(is_the_frameworks), "{:?}", refused.calls());
     }
 }
 

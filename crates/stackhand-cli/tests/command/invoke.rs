@@ -226,7 +226,7 @@ fn a_failure_or_a_death_is_exit_1_with_its_cause() {
 fn credentials_are_hidden_even_if_the_handler_prints_them() {
     let folder = Folder::new("Mode: leak");
     let ran = run(folder.command(CREATE).envs(KEYS));
-    shows(&ran, 0, &["AWS_SECRET_ACCESS_KEY=*****"]);
+    shows(&ran, 0, &["AWS_SECRET_ACCESS_KEY=***"]);
     assert!(!ran.stdout.to_lowercase().contains("dummy"), "{}", ran.stdout);
 }
 

@@ -114,8 +114,32 @@ fn failure_exits_1_with_the_events_and_the_root_cause() {
 
 The create of shop failed: ROLLBACK_COMPLETE
 Root cause: Web CREATE_FAILED: Exit code 1
+
+Way out: It cannot be updated. Mend the cause, delete the stack, and deploy again.
 ";
-    assert_eq!((ran.exit, ran.stdout.as_str()), (1, expected));
+    let command =
+        format!("  aws cloudformation delete-stack --stack-name {ID} --region us-east-1\n");
+    assert_eq!((ran.exit, ran.stdout), (1, format!("{expected}{command}")));
+}
+
+#[test]
+fn the_way_out_keeps_the_profile_and_a_reason_no_secret() {
+    let failure = ("Web", "CREATE_FAILED", "No route to postgres://app:hunter2@db");
+    let (url, _) = serve_events(&[FAILED[0], failure, FAILED[3]]);
+    let config = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&config, "[profile shop]\nregion = us-east-1\n").unwrap();
+    for args in [&["why", "shop"][..], &["why", "shop", "--json"], &["wait", "shop", "--json"]] {
+        let mut command = against(&url, args);
+        let ran = run(command
+            .env("AWS_CONFIG_FILE", config.path())
+            .env("AWS_PROFILE", "shop")
+            .env("GITHUB_ACTIONS", "true"));
+        assert!(ran.stdout.contains("--region us-east-1 --profile shop"), "{ran:?}");
+        assert!(
+            ran.stdout.contains("app:***@db") && !format!("{ran:?}").contains("hunter2"),
+            "{ran:?}"
+        );
+    }
 }
 
 #[test]
@@ -133,6 +157,7 @@ fn json_is_alone_on_standard_output() {
     let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
     let cause = json!({
         "path": "Web", "logicalId": "Web", "physicalId": null, "type": "Custom::EcsService",
+        "blocksRollback": false,
         "status": "CREATE_FAILED", "reason": "Exit code 1", "time": "2020-01-02T03:04:02Z",
     });
     assert_eq!((&outcome["verdict"], &outcome["stackId"]), (&json!("failed"), &json!(ID)));
@@ -252,7 +277,9 @@ fn why_exits_by_what_it_finds() {
     let failed = why(&FAILED);
     assert_eq!(failed.exit, 1);
     assert!(
-        failed.stdout.contains("Failed: Web CREATE_FAILED after 1 s: Exit code 1"),
+        failed.stdout.contains(
+            "Root cause: Web CREATE_FAILED: Exit code 1\n  Resource:   Custom::EcsService"
+        ) && failed.stdout.matches("Exit code 1").count() == 1,
         "{failed:?}"
     );
 }

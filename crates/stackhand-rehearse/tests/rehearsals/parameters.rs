@@ -122,8 +122,11 @@ fn a_no_echo_value_stays_out_of_the_report() {
 Parameters: {Key: {Type: String, NoEcho: true}}
 Resources:
   Web: {Type: Stackhand::ECS::Service, Properties: {TaskDefinition: a, DesiredCount: !Ref Key}}";
-    let report = format!("{:?}", rehearsal(template).parameter("Key", "hunter2").run().unwrap());
-    assert!(report.contains("****") && !report.contains("hunter2"), "{report}");
+    // A validation error quotes only a short word.
+    for (secret, said) in [("hunter2", "got a string"), ("puppy", "****")] {
+        let report = format!("{:?}", rehearsal(template).parameter("Key", secret).run().unwrap());
+        assert!(report.contains(said) && !report.contains(secret), "{report}");
+    }
 }
 
 #[test]

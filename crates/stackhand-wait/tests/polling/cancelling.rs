@@ -4,6 +4,7 @@ use stackhand::secs;
 use stackhand_sim::Fate;
 use stackhand_wait::Verdict::{Failed, TimedOut};
 use stackhand_wait::Wait;
+use stackhand_wait::WayOut;
 
 use crate::account::*;
 use crate::cloud::{Cloud, id};
@@ -52,7 +53,7 @@ async fn it_is_the_root_that_is_cancelled_whichever_stack_is_named() {
 async fn what_cannot_be_cancelled_fails_with_advice() {
     let denied = |action| updating("").trouble(0..999, action, 403, "AccessDenied");
     for (cloud, advice) in [
-        (Cloud::new(&UPDATING.replace("UPDATE", "CREATE")), "delete-stack --stack-name shop"),
+        (Cloud::new(&UPDATING.replace("UPDATE", "CREATE")), "A create cannot be cancelled"),
         (
             updating("1 shop.web UPDATE_COMPLETE\n2 shop UPDATE_COMPLETE"),
             "deploy the previous version",
@@ -70,6 +71,10 @@ async fn what_cannot_be_cancelled_fails_with_advice() {
         let outcome = account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap();
         assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
         assert_says(outcome.notes().concat(), &[advice]);
+        let deletes = |it: &WayOut| {
+            it.command().is_some_and(|it| it.contains("delete-stack --stack-name arn:"))
+        };
+        assert_eq!(outcome.ways_out().iter().any(deletes), advice.contains("create"));
     }
 }
 

@@ -27,6 +27,7 @@ pub(crate) struct Cloud {
     began: Instant,
     rows: Vec<Row>,
     page_size: usize,
+    latency: Duration,
     troubles: Vec<(Range<i64>, &'static str, u16, &'static str)>,
     requests: Arc<Mutex<Vec<i64>>>,
     /// Rows that follow a cancellation, with their seconds counted from it.
@@ -84,6 +85,7 @@ impl Cloud {
             began: Instant::now(),
             rows,
             page_size: 100,
+            latency: Duration::ZERO,
             troubles: Vec::new(),
             requests: Arc::default(),
             aftermath: Vec::new(),
@@ -122,6 +124,10 @@ impl Cloud {
 
     pub(crate) fn page_size(self, page_size: usize) -> Self {
         Self { page_size, ..self }
+    }
+
+    pub(crate) fn latency(self, latency: Duration) -> Self {
+        Self { latency, ..self }
     }
 
     /// Refuses the requests whose body contains `about` during these seconds. With the status
@@ -197,6 +203,11 @@ impl Cloud {
                 )
             };
             return self.page(form, "StackSummaries", self.deletions().map(summary).collect());
+        }
+        if !["DescribeStacks", "DescribeStackEvents", "CancelUpdateStack"]
+            .contains(&&*form["Action"])
+        {
+            return refusal(403, "AccessDenied", "not scripted");
         }
         let asked = &form["StackName"];
         if form["Action"] == "DescribeStacks" {
@@ -298,9 +309,10 @@ impl HttpConnector for Cloud {
             Some((_, _, status, code)) => refusal(*status, code, "scripted\ntrouble"),
             None => self.answer(&form_urlencoded::parse(body.as_bytes()).into_owned().collect()),
         };
+        let delay = if status == SILENCE { Duration::from_secs(86_400) } else { self.latency };
         HttpConnectorFuture::new(async move {
-            if status == SILENCE {
-                tokio::time::sleep(Duration::from_secs(86_400)).await;
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
             }
             Ok(HttpResponse::new(status.try_into().unwrap(), text.into()))
         })

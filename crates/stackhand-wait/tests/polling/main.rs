@@ -4,6 +4,7 @@
 mod account;
 mod cancelling;
 mod cloud;
+mod explaining;
 mod following;
 mod nested;
 mod selection;

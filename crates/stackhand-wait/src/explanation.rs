@@ -1,0 +1,134 @@
+//! What is known of one failed or unfinished resource, beyond its last event.
+
+use std::fmt;
+
+use stackhand::host::{plain_line, shorten};
+use stackhand::plain_text;
+
+use crate::Activity;
+
+const LONGEST_TEXT: usize = 600;
+
+/// What lies behind a resource's failure or its wait. All of its texts are
+/// [plain](stackhand::plain_text).
+///
+/// ```
+/// fn print(report: &stackhand_wait::Report) {
+///     for explanation in report.explanations() {
+///         println!("{}: {:?}", explanation.activity().path(), explanation.next_step());
+///     }
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Explanation {
+    pub(crate) activity: Activity,
+    pub(crate) construct_path: Option<String>,
+    pub(crate) is_fault: bool,
+    pub(crate) cause: Option<String>,
+    pub(crate) evidence: Vec<String>,
+    pub(crate) log_lines: Vec<String>,
+    /// Whether the cause holds a line of a log.
+    pub(crate) has_quote: bool,
+    pub(crate) next_step: Option<String>,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Explanation {
+    pub(crate) fn new(activity: &Activity) -> Self {
+        Self {
+            activity: activity.clone(),
+            construct_path: None,
+            is_fault: false,
+            cause: None,
+            evidence: Vec::new(),
+            log_lines: Vec::new(),
+            has_quote: false,
+            next_step: None,
+            notes: Vec::new(),
+        }
+    }
+
+    /// What it is about. That may be the stack itself, or a change set.
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    /// The resource's path in a CDK app.
+    pub fn construct_path(&self) -> Option<&str> {
+        self.construct_path.as_deref()
+    }
+
+    /// Why it failed, or what it waits for.
+    pub fn cause(&self) -> Option<&str> {
+        self.cause.as_deref()
+    }
+
+    /// What CloudFormation said on the way, and what further reads showed.
+    pub fn evidence(&self) -> &[String] {
+        &self.evidence
+    }
+
+    /// The telling lines of a log or a console, oldest first.
+    pub fn log_lines(&self) -> &[String] {
+        &self.log_lines
+    }
+
+    /// Whether any of its texts comes from a log.
+    pub fn quotes_log(&self) -> bool {
+        self.has_quote || !self.log_lines.is_empty()
+    }
+
+    /// What to do about it.
+    pub fn next_step(&self) -> Option<&str> {
+        self.next_step.as_deref()
+    }
+
+    /// Sentences on what could not be read.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    pub(crate) fn conclude(
+        &mut self,
+        is_fault: bool,
+        cause: impl Into<String>,
+        next_step: impl Into<String>,
+    ) {
+        (self.is_fault, self.cause, self.next_step) =
+            (is_fault, Some(cause.into()), Some(next_step.into()));
+    }
+
+    /// Keeps the last `count` lines of `text`.
+    pub(crate) fn show(&mut self, text: &str, count: usize) {
+        let mut lines: Vec<_> =
+            text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
+        lines.drain(..lines.len().saturating_sub(count));
+        self.log_lines =
+            lines.into_iter().map(|line| shorten(&plain_line(line), LONGEST_TEXT)).collect();
+    }
+
+    pub(crate) fn make_plain(&mut self) {
+        let sentences = self.evidence.iter_mut().chain(&mut self.notes);
+        for text in sentences
+            .chain(&mut self.cause)
+            .chain(&mut self.next_step)
+            .chain(&mut self.construct_path)
+        {
+            *text = shorten(&plain_text(text), LONGEST_TEXT);
+        }
+        self.evidence.dedup();
+        self.notes.dedup();
+    }
+
+    /// Whether it has anything to add to the events.
+    pub(crate) fn is_telling(&self) -> bool {
+        self.next_step.is_some() || !self.log_lines.is_empty() || !self.notes.is_empty()
+    }
+}
+
+/// The texts are left out, since they may quote a property.
+impl fmt::Debug for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Explanation").field("activity", &self.activity).finish_non_exhaustive()
+    }
+}
