@@ -92,8 +92,8 @@ impl Schedule {
     }
 
     fn verdict(&self, mut scene: Scene, from: i64, every: usize) -> Option<Phase> {
-        let phases = (from..2000).step_by(every).map(|now| self.show(&mut scene, now).phase());
-        phases.into_iter().find(|phase| *phase != Phase::Underway)
+        let mut phases = (from..2000).step_by(every).map(|now| self.show(&mut scene, now).phase());
+        phases.find(|phase| *phase != Phase::Underway)
     }
 }
 
