@@ -1,4 +1,6 @@
-//! `stackhand demo`: a rehearsal of our resources, and then `why` on a plain service.
+//! `stackhand demo`: a rehearsal of our resources, and then `why` on what is not ours.
+
+mod silent;
 
 use stackhand::secs;
 use stackhand_rehearse::{Rehearsal, Scenario, Source};
@@ -27,9 +29,16 @@ pub(crate) fn run(out: &mut Terminal) -> Result<Exit, Refusal> {
         tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()?;
     let report = runtime.block_on(plain_crash())?;
     why::print(out, "web", &report);
+
+    out.line(format_args!(
+        "\n{BOLD}5. A stack that hangs on someone else's custom resource{BOLD:#}"
+    ));
+    out.line(format_args!("{FAINT}$ stackhand why {}{FAINT:#}", silent::STACK));
+    let hang = runtime.block_on(silent::explain())?;
+    why::print(out, silent::STACK, &hang);
     out.line("\nTry it on a stack of your own, which it only reads: stackhand why STACK");
     out.line("Or rehearse a template offline: stackhand simulate TEMPLATE --scenario crash-loop");
-    Ok(if report.has_problem() { Exit::Success } else { Exit::Failed })
+    Ok(if report.has_problem() && hang.has_problem() { Exit::Success } else { Exit::Failed })
 }
 
 /// Says whether the story went as told.
