@@ -73,12 +73,20 @@ impl Line {
         ["START ", "END ", "REPORT ", "INIT_START "]
             .iter()
             .any(|start| self.text.starts_with(start))
-            || self.has(&[
-                "ResponseURL",
-                "ResourceProperties",
-                "LogicalResourceId",
-                r#""platform."#,
-            ])
+            || self.has(&[r#""platform."#])
+            || ["ResponseURL", "ResourceProperties", "LogicalResourceId"]
+                .iter()
+                .any(|key| self.value_of(key).is_some())
+    }
+
+    /// What follows a key of the event. Code in a traceback, as in `event["Key"]`, gives no value.
+    fn value_of(&self, key: &str) -> Option<&str> {
+        let rests = self.text.split(key).skip(1);
+        rests.map(|rest| rest.trim_start_matches(['"', '\'', '\\'])).find(|rest| {
+            let is_code =
+                rest.starts_with([']', ')', '.', '\n', '\r']) || rest.starts_with(", {})");
+            !rest.is_empty() && !is_code
+        })
     }
 
     fn ending(&self) -> Option<Ending> {
@@ -127,7 +135,14 @@ impl Invocation<'_> {
             ERRORS.iter().any(|word| text.contains(word)) && !is_count
         };
         let fatal = self.own_lines().find(|line| line.ending() == Some(self.ending));
-        fatal.or_else(|| self.own_lines().find(is_error)).map(|line| line.text.as_str())
+        let first = || {
+            let mut rest = self.own_lines().skip_while(|line| !is_error(line));
+            let first = rest.next()?;
+            // A traceback that was printed line by line names its error after the frames.
+            let is_heading = first.text.trim_end() == "Traceback (most recent call last):";
+            Some(rest.find(|line| is_heading && !line.text.starts_with(' ')).unwrap_or(first))
+        };
+        fatal.or_else(first).map(|line| line.text.as_str())
     }
 
     pub(super) fn last_words(&self) -> Option<&str> {
@@ -155,7 +170,7 @@ impl Invocation<'_> {
 
     /// Whether it names this resource, if it names any.
     fn is_for(&self, logical_id: &str) -> Option<bool> {
-        let named = self.lines.iter().find_map(|line| line.text.split_once("LogicalResourceId"))?.1;
+        let named = self.lines.iter().find_map(|line| line.value_of("LogicalResourceId"))?;
         Some(
             named.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?
                 == logical_id,

@@ -154,6 +154,26 @@ async fn a_silent_function_is_a_fault_only_on_evidence() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_traceback_names_its_error_even_if_it_quotes_the_events_keys() {
+    for code in [
+        "event['ResourceProperties']['x']",
+        r#"event.get("ResourceProperties", {})["x"]"#,
+        r#"names[event["LogicalResourceId"]] + others"#,
+    ] {
+        let whole = format!("12 a [ERROR] KeyError: 'x'\\n    {code}");
+        let by_line =
+            format!("12 a Traceback (most recent call last):\n12 a   {code}\n12 a KeyError: 'x'");
+        for lines in [whole, by_line] {
+            let log = format!("11 a START RequestId: r1\n{lines}\n13 a END RequestId: r1");
+            assert_says(
+                said(&why(&custom(SILENT, json!({}), &log)).await),
+                &["answering: ", "KeyError: 'x'"],
+            );
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn another_requests_crash_in_a_shared_function_is_no_fault() {
     let crash = "[ERROR] KeyError: 'x'";
     for other in [
