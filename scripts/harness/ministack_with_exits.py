@@ -3,9 +3,12 @@
 Without Docker its tasks run for ever, so it could show no crash and no migration. No command is
 run here either. A second after a task starts, its first container logs what its command would
 `echo`, and exits if the command ends in `exit N`. A task outside a service always exits.
+
+Its events also lack ResourceProperties, so a custom resource's get those of its latest request.
 """
 
 import contextvars
+import html
 import importlib
 import json
 import re
@@ -13,6 +16,8 @@ import threading
 from typing import Any
 
 LIFETIME_SECONDS = 1.0
+STACKS = "ministack.services.cloudformation"
+EVENT = re.compile("<StackId>(.*?)<.*?<LogicalResourceId>(.*?)</LogicalResourceId>")
 
 
 def act_out(ecs: Any, task: Any, container: Any, command: str) -> None:
@@ -46,6 +51,30 @@ def start(ecs: Any, task: Any) -> None:
     timer.start()
 
 
+def show_properties() -> None:
+    custom: Any = importlib.import_module(f"{STACKS}.custom_resource")
+    actions = importlib.import_module(f"{STACKS}.handlers")._ACTION_HANDLERS
+    invoke, describe = custom.invoke_custom_resource, actions["DescribeStackEvents"]
+    sent: dict[tuple[str, str], str] = {}
+
+    def record(*request: Any, **options: Any) -> Any:
+        _, name, properties, _, stack_id, *_ = request
+        sent[stack_id, name] = html.escape(json.dumps(properties))
+        return invoke(*request, **options)
+
+    def add(event: re.Match[str]) -> str:
+        found = sent.get((event[1], event[2]))
+        tagged = f"<ResourceProperties>{found}</ResourceProperties>"
+        return event[0] + (tagged if found else "")
+
+    def describe_events(request: Any) -> Any:
+        status, headers, body = describe(request)
+        return status, headers, EVENT.sub(add, body.decode()).encode()
+
+    custom.invoke_custom_resource = record
+    actions["DescribeStackEvents"] = describe_events
+
+
 def main() -> None:
     app = importlib.import_module("ministack.app")
     ecs: Any = importlib.import_module("ministack.services.ecs")
@@ -58,6 +87,7 @@ def main() -> None:
         return response
 
     ecs._run_task = ecs._ACTION_MAP["RunTask"] = run_task
+    show_properties()
     app.main()
 
 
