@@ -14,8 +14,10 @@ const BAD_REVISION: u32 = 5;
 
 pub(crate) async fn measure() -> Result<Part> {
     let (mut details, mut by_service, mut by_operation) = (Vec::new(), Vec::new(), Vec::new());
+    let mut healthy = None;
     for tasks in [2, 10, 100] {
         let operations = lifecycle(tasks).await?;
+        healthy.get_or_insert([operations[0].len(), operations[1].len()]);
         let each: Vec<_> = operations.iter().map(|calls| calls_a_poll(calls)).collect();
         let all = calls_a_poll(&operations.concat());
         let cells = each.iter().chain([&all]).map(|average| format!("{average:.2}"));
@@ -30,7 +32,14 @@ pub(crate) async fn measure() -> Result<Part> {
         target: "3 on average",
         met: Some(average <= 3.0),
     };
-    Ok(Part { rows: vec![row], heads: HEADS, details })
+    let [create, update] = healthy.unwrap_or_default();
+    let totals = Row {
+        measure: "ECS reads of a healthy create, and of an update",
+        result: format!("{create} and {update}"),
+        target: "20 and 24",
+        met: Some(create <= 20 && update <= 24),
+    };
+    Ok(Part { rows: vec![row, totals], heads: HEADS, details })
 }
 
 /// The calls of each operation. Each update leaves more stopped tasks for the next to page through.

@@ -1,15 +1,14 @@
 //! A CloudFormation whose one stack is updating a plain `AWS::ECS::Service`, until it is cancelled
-//! or the rollout has been complete for a while.
+//! or the rollout is complete.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_sdk_ecs::primitives::{DateTime, DateTimeFormat};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::http::StatusCode;
 use aws_types::SdkConfig;
-use stackhand::mins;
 use stackhand_sim::Ecs;
 
 use crate::Result;
@@ -18,23 +17,21 @@ use crate::wire::intercepted;
 
 pub(crate) const STACK: &str = "shop";
 const STACK_ID: &str = "arn:aws:cloudformation:us-east-1:123456789012:stack/shop/1";
-/// Long enough that a verdict during the soak still shows as a cancel.
-const LINGERS: Duration = mins(2);
 
 #[derive(Clone)]
 pub(crate) struct PlainStack {
     ecs: Ecs,
-    /// The timestamp of every event.
-    began: String,
+    /// When the simulator's clock began.
+    epoch: SystemTime,
+    began: Duration,
     cancelled_at: Arc<OnceLock<Duration>>,
 }
 
 impl PlainStack {
     /// The update begins now.
-    pub(crate) fn updating(ecs: &Ecs) -> Result<Self> {
-        let now = DateTime::from(ecs.config().time_source().unwrap_or_default().now());
-        let began = now.fmt(DateTimeFormat::DateTime)?;
-        Ok(Self { ecs: ecs.clone(), began, cancelled_at: Arc::default() })
+    pub(crate) fn updating(ecs: &Ecs) -> Self {
+        let (now, began) = (ecs.config().time_source().unwrap_or_default().now(), ecs.elapsed());
+        Self { ecs: ecs.clone(), epoch: now - began, began, cancelled_at: Arc::default() }
     }
 
     /// On the simulator's clock.
@@ -63,7 +60,8 @@ impl PlainStack {
                 String::new()
             }
             "DescribeStacks" => {
-                let status = "UPDATE_IN_PROGRESS";
+                let is_over = self.ecs.completed_at(NAME).is_some();
+                let status = if is_over { "UPDATE_COMPLETE" } else { "UPDATE_IN_PROGRESS" };
                 let fields = [("StackId", STACK_ID), ("StackName", STACK), ("StackStatus", status)];
                 element("Stacks", &member(&fields))
             }
@@ -76,24 +74,24 @@ impl PlainStack {
     fn events(&self) -> String {
         let arn = format!("arn:aws:ecs:us-east-1:123456789012:service/{CLUSTER}/{NAME}");
         let stack = (STACK, STACK_ID, "AWS::CloudFormation::Stack");
-        let all = [
-            ("1", stack, "UPDATE_IN_PROGRESS"),
-            ("2", ("Web", arn.as_str(), "AWS::ECS::Service"), "UPDATE_IN_PROGRESS"),
-            ("3", stack, "UPDATE_ROLLBACK_IN_PROGRESS"),
-            ("4", stack, "UPDATE_ROLLBACK_COMPLETE"),
+        let web = ("Web", arn.as_str(), "AWS::ECS::Service");
+        let mut past = vec![
+            (self.began, stack, "UPDATE_IN_PROGRESS"),
+            (self.began, web, "UPDATE_IN_PROGRESS"),
         ];
-        let is_over =
-            self.ecs.completed_at(NAME).is_some_and(|at| at + LINGERS < self.ecs.elapsed());
-        let past = match self.cancelled_at() {
-            Some(_) => all.to_vec(),
-            None if is_over => vec![all[0], all[1], ("3", stack, "UPDATE_COMPLETE")],
-            None => all[..2].to_vec(),
-        };
-        let events = past.iter().rev().map(|&(id, (logical_id, physical_id, kind), status)| {
+        if let Some(at) = self.cancelled_at() {
+            past.push((at, stack, "UPDATE_ROLLBACK_IN_PROGRESS"));
+            past.push((at, stack, "UPDATE_ROLLBACK_COMPLETE"));
+        } else if let Some(at) = self.ecs.completed_at(NAME) {
+            past.extend([(at, web, "UPDATE_COMPLETE"), (at, stack, "UPDATE_COMPLETE")]);
+        }
+        let events = past.into_iter().enumerate().rev().map(|(id, (at, resource, status))| {
+            let (logical_id, physical_id, kind) = resource;
+            let time = DateTime::from(self.epoch + at).fmt(DateTimeFormat::DateTime);
             member(&[
-                ("EventId", id),
+                ("EventId", &id.to_string()),
                 ("StackId", STACK_ID),
-                ("Timestamp", &self.began),
+                ("Timestamp", &time.unwrap_or_default()),
                 ("LogicalResourceId", logical_id),
                 ("PhysicalResourceId", physical_id),
                 ("ResourceType", kind),

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 #[test]
-fn a_wait_cancels_each_bad_update_of_a_plain_service_and_no_good_one() {
+fn a_wait_fails_each_bad_update_of_a_plain_service_and_no_good_one() {
     let output = Command::new(env!("CARGO_BIN_EXE_stackhand-bench")).arg("plain").output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let part = &serde_json::from_slice::<Value>(&output.stdout).unwrap()[0];

@@ -67,7 +67,7 @@ impl Scenario {
         ),
         Self::new(
             "late-crash",
-            "It exits after ECS has called the rollout complete",
+            "It exits after ECS has counted it as in service",
             Trouble::Exit(Fate::late_crash),
         ),
         Self::new(

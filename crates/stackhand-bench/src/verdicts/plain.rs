@@ -8,7 +8,7 @@ use aws_sdk_ecs::types::builders::DeploymentCircuitBreakerBuilder;
 use aws_sdk_ecs::types::{DeploymentConfiguration, ThresholdConfiguration, ThresholdType};
 use stackhand::mins;
 use stackhand_sim::{Ecs, Fate, Placement};
-use stackhand_wait::Wait;
+use stackhand_wait::{Verdict, Wait};
 use tokio::time::sleep;
 
 use super::SHIFTS_MS;
@@ -69,7 +69,7 @@ fn updates(tasks: u8) -> Vec<Update> {
         bad("Denied secret", Fate::secret_denied()),
         bad("Unreachable secret", Fate::secret_unreachable()),
         bad("Crash loop", Fate::crash()),
-        bad("Crash once in service", Fate::late_crash()),
+        bad("Late crash loop", Fate::late_crash()),
         bad("Unhealthy container", Fate::container_unhealthy()),
         bad("Unhealthy target", Fate::target_unhealthy(80)),
         good("Healthy", Fate::healthy()),
@@ -84,11 +84,11 @@ fn updates(tasks: u8) -> Vec<Update> {
 /// For services of each of these numbers of tasks.
 pub(crate) async fn measure(sizes: &[u8]) -> Result<Part> {
     let (mut details, mut image, mut others) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut good_runs, mut good_cancelled) = (0, 0);
+    let (mut good_runs, mut good_failed) = (0, 0);
     for update in sizes.iter().copied().flat_map(updates) {
         let mut ours = Vec::new();
         for shift in SHIFTS_MS.map(Duration::from_millis) {
-            ours.push(update.cancelled_after(shift).await?);
+            ours.push(update.failed_after(shift).await?);
         }
         let mut breakers = Vec::new();
         for breaker in &BREAKERS {
@@ -96,7 +96,7 @@ pub(crate) async fn measure(sizes: &[u8]) -> Result<Part> {
         }
         let ours = if update.is_good {
             good_runs += ours.len();
-            good_cancelled += ours.iter().filter(|after| after.is_finite()).count();
+            good_failed += ours.iter().filter(|after| after.is_finite()).count();
             ours.into_iter().fold(f64::INFINITY, f64::min)
         } else {
             let after = median(ours);
@@ -121,10 +121,10 @@ pub(crate) async fn measure(sizes: &[u8]) -> Result<Part> {
         ratio("A missing image", image, "0.5 times", 0.5),
         ratio("Any other failure", others, "1 times", 1.0),
         Row {
-            measure: "Good updates cancelled",
-            result: format!("{good_cancelled} of {good_runs}"),
+            measure: "Good updates failed",
+            result: format!("{good_failed} of {good_runs}"),
             target: "none",
-            met: Some(good_cancelled == 0),
+            met: Some(good_failed == 0),
         },
     ];
     Ok(Part { rows, heads: HEADS, details })
@@ -132,14 +132,15 @@ pub(crate) async fn measure(sizes: &[u8]) -> Result<Part> {
 
 /// Times are seconds from the start of the update, and infinite for what never happens.
 impl Update {
-    /// By a wait whose polls begin `shift` late.
-    async fn cancelled_after(&self, shift: Duration) -> Result<f64> {
+    /// By a wait whose polls begin `shift` late. It cancels, unless the stack is complete by then.
+    async fn failed_after(&self, shift: Duration) -> Result<f64> {
         let (ecs, began) = self.begin(None).await?;
-        let stack = PlainStack::updating(&ecs)?;
+        let stack = PlainStack::updating(&ecs);
         sleep(shift).await;
         let wait = Wait::latest(STACK).cancel_on_failure().timeout(PATIENCE);
-        drop(Box::pin(wait.follow(&stack.config()?, |_| {})).await?);
-        Ok(seconds(began, stack.cancelled_at()))
+        let outcome = Box::pin(wait.follow(&stack.config()?, |_| {})).await?;
+        let failed_at = (outcome.verdict() == Verdict::Failed).then(|| ecs.elapsed());
+        Ok(seconds(began, stack.cancelled_at().or(failed_at)))
     }
 
     async fn rolled_back_after(&self, breaker: &Breaker) -> Result<f64> {
