@@ -75,6 +75,8 @@ fn sends(outcome: &Outcome, operation: &str) -> usize {
     outcome.calls().iter().filter(|call| call.ends_with(operation)).count()
 }
 
+type Build = fn(Http) -> HttpCall;
+
 #[tokio::test(start_paused = true)]
 async fn a_policy_counts_the_sends_of_an_sdk_call() {
     const CREATE: &str = "CreateLogGroup";
@@ -148,7 +150,7 @@ async fn a_later_requests_failure_does_not_repeat_a_post() {
 #[tokio::test(start_paused = true)]
 async fn a_request_that_is_safe_to_repeat_is_retried() {
     let lost = Fault::lose_answer;
-    let cases: [(fn(Http) -> HttpCall, _); 4] = [
+    let cases: [(Build, _); 4] = [
         (|http| http.post(URL).header("Idempotency-Key", "k"), lost("POST /keys")),
         (|http| http.post(URL).idempotent(), lost("POST /keys")),
         (|http| http.put(URL), lost("PUT /keys")),
@@ -241,7 +243,7 @@ async fn a_retry_after_beyond_the_deadline_fails_at_once() {
 
 #[tokio::test(start_paused = true)]
 async fn a_request_has_the_time_out_that_it_asks_for() {
-    let cases: [(fn(Http) -> HttpCall, Duration); 3] = [
+    let cases: [(Build, Duration); 3] = [
         (|http| http.post(URL), secs(15)),
         (|http| http.post(URL).timeout(secs(2)), secs(2)),
         (|http| http.timeout(secs(40)).post(URL), secs(40)),

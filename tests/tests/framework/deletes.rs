@@ -110,7 +110,7 @@ fn counts_as_gone(protocol: Protocol, outcome: &Outcome) -> bool {
 
 #[tokio::test(start_paused = true)]
 async fn a_delete_goes_on_past_what_is_missing_and_an_absent_resource_is_not_found() {
-    for (protocol, reads) in Protocol::all().into_iter().flat_map(|it| [(it, true), (it, false)]) {
+    for (protocol, reads) in Protocol::all().flat_map(|it| [(it, true), (it, false)]) {
         for steps in
             ["group", "policy group", "policy nap policy nap group", "matched group gone nap"]
         {
@@ -207,7 +207,7 @@ async fn a_resource_without_properties_has_the_unit_model() {
         r#"{"properties": {"Id": {"type": "string"}}, "primaryIdentifier": ["/properties/Id"],
         "readOnlyProperties": ["/properties/Id"]}"#
     );
-    let typed = Protocol::all().into_iter().map(|it| Stack::new(it, |_| Typed, &no_aws()));
+    let typed = Protocol::all().map(|it| Stack::new(it, |_| Typed, &no_aws()));
     for mut stack in typed.chain([Stack::new(Protocol::Custom, |_| Schemaless, &no_aws())]) {
         let created = stack.create(json!({})).await;
         assert!(created.succeeded() && created.id() == Some("it"), "{created}");

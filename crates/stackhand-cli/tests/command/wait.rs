@@ -118,7 +118,7 @@ Root cause: Web CREATE_FAILED: Exit code 1
 Way out: It cannot be updated. Mend the cause, delete the stack, and deploy again.
 ";
     let command =
-        format!("  aws cloudformation delete-stack --stack-name {ID} --region us-east-1\n");
+        format!("  aws cloudformation delete-stack --stack-name {ID} --region eu-west-1\n");
     assert_eq!((ran.exit, ran.stdout), (1, format!("{expected}{command}")));
 }
 
@@ -134,7 +134,7 @@ fn the_way_out_keeps_the_profile_and_a_reason_no_secret() {
             .env("AWS_CONFIG_FILE", config.path())
             .env("AWS_PROFILE", "shop")
             .env("GITHUB_ACTIONS", "true"));
-        assert!(ran.stdout.contains("--region us-east-1 --profile shop"), "{ran:?}");
+        assert!(ran.stdout.contains("--region eu-west-1 --profile shop"), "{ran:?}");
         assert!(
             ran.stdout.contains("app:***@db") && !format!("{ran:?}").contains("hunter2"),
             "{ran:?}"

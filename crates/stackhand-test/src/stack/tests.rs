@@ -100,7 +100,8 @@ async fn a_request_that_is_held_past_its_timeout_is_overtaken() {
 async fn every_stored_state_resumes_wherever_it_was_kept() {
     let mut random = fastrand::Rng::with_seed(1);
     let large: String = (0..200_000).map(|_| random.alphanumeric()).collect();
-    let set_ups: [(fn(Stack) -> Stack, &str); 4] = [
+    type SetUp = fn(Stack) -> Stack;
+    let set_ups: [(SetUp, &str); 4] = [
         (Stack::with_table, ""),
         (Stack::with_table, &large),
         (Stack::scheduler, ""),

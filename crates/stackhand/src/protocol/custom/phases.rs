@@ -170,7 +170,8 @@ impl<'r, 'a> Run<'r, 'a> {
             return Ok(Value::Null);
         }
         // Properties that are in force stay acceptable, whatever the handler's rules have become.
-        if !self.operation.has_acted && !(plan.restores && definition.can_read(&want)) {
+        let is_accepted = self.operation.has_acted || (plan.restores && definition.can_read(&want));
+        if !is_accepted {
             definition.schema()?.refuse_read_only(&want)?;
             definition.accept(&want)?;
         }

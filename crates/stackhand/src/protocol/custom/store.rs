@@ -21,6 +21,7 @@ use crate::text::{ascii_json, digest};
 use crate::time::to_epoch;
 use crate::{Code, Error, Result, secret};
 
+#[expect(clippy::large_enum_variant, reason = "an invocation has only one")]
 pub(super) enum Backend {
     Table {
         table: Arc<dyn Table>,
