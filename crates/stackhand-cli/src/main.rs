@@ -4,12 +4,15 @@ mod annotation;
 mod aws;
 mod demo;
 mod diagnosis;
+mod guard;
 mod invoke;
 mod json;
 mod profile;
+mod report;
 mod simulate;
 mod stack_text;
 mod terminal;
+mod ticker;
 mod timeline;
 mod wait;
 mod why;
@@ -29,6 +32,7 @@ enum Command {
     Demo,
     Simulate(simulate::Args),
     Why(why::Args),
+    Guard(guard::Args),
     Wait(wait::Args),
     New(project::NewArgs),
     Generate(project::GenerateArgs),
@@ -62,6 +66,10 @@ fn main() -> ExitCode {
         Command::Demo => demo::run(&mut out),
         Command::Simulate(args) => simulate::run(&args, &mut out),
         Command::Why(args) => why::run(&args, &mut out),
+        Command::Guard(args) => match guard::run(&args) {
+            Ok(status) => return status.into(),
+            Err(error) => Err(error),
+        },
         Command::Wait(args) => wait::run(&args, &mut out),
         Command::New(args) => Ok(report(project::new(&args), &mut out)),
         Command::Generate(args) => Ok(report(project::generate(&args), &mut out)),

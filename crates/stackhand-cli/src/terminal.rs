@@ -32,6 +32,10 @@ impl Terminal {
         Self { stream: Box::new(anstream::stderr()), failure: None, is_blank: true }
     }
 
+    pub(crate) fn file(file: std::fs::File) -> Self {
+        Self { stream: Box::new(anstream::StripStream::new(file)), failure: None, is_blank: true }
+    }
+
     pub(crate) fn is_blank(&self) -> bool {
         self.is_blank
     }

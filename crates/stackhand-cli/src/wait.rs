@@ -1,22 +1,18 @@
 //! `stackhand wait`: its arguments and its output.
 
-use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::{Value, json};
 use stackhand::plain_text;
-use stackhand_wait::{
-    Activity, Event, Explanation, News, Operation, Outcome, Phase, Verdict, Wait,
-};
+use stackhand_wait::{Explanation, Operation, Outcome, Phase, Verdict, Wait};
 
-use crate::diagnosis::{self, span};
-use crate::terminal::{BAD, FAINT, GOOD, Terminal, UNDOING, status_style};
-use crate::{Exit, Refusal, annotation, aws, json, stack_text};
+use crate::report::ReportFile;
+use crate::terminal::{BAD, GOOD, Terminal, UNDOING};
+use crate::ticker::Ticker;
+use crate::{Exit, Refusal, annotation, aws, diagnosis, json, stack_text};
 
-/// A heartbeat names this many resources, and counts the rest.
-const NAMED_IN_HEARTBEAT: usize = 3;
 /// `--since` may come from another machine, whose clock is this far ahead.
 const CLOCK_SLACK: Duration = Duration::from_secs(10);
 
@@ -52,6 +48,19 @@ pub(crate) struct Args {
     /// Like --strict, and cancel the update when a deployment has failed
     #[arg(long)]
     cancel: bool,
+    #[command(flatten)]
+    policy: Policy,
+    #[command(flatten)]
+    report: ReportFile,
+    /// Print the outcome as JSON, and the events on standard error
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    account: aws::Account,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Policy {
     /// How long tasks must have run [default: 60]
     #[arg(long, value_name = "SECONDS")]
     soak: Option<u64>,
@@ -67,11 +76,33 @@ pub(crate) struct Args {
     /// How many lines of a log to show; secrets in them are masked by pattern
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
     log_lines: usize,
-    /// Print the outcome as JSON, and the events on standard error
-    #[arg(long)]
-    json: bool,
-    #[command(flatten)]
-    account: aws::Account,
+}
+
+impl Policy {
+    pub(crate) fn apply(&self, wait: Wait) -> Wait {
+        let wait = seconds(self.soak).fold(wait, Wait::soak);
+        let wait = self.allowance.into_iter().fold(wait, Wait::allowance);
+        let wait = seconds(self.capacity_timeout).fold(wait, Wait::capacity_timeout);
+        let wait = seconds(self.deployment_timeout).fold(wait, Wait::deployment_timeout);
+        wait.log_lines(self.log_lines)
+    }
+}
+
+fn seconds(value: Option<u64>) -> impl Iterator<Item = Duration> {
+    value.into_iter().map(Duration::from_secs)
+}
+
+/// What a verdict says of the wait that reached it.
+pub(crate) struct Asked<'a> {
+    stack: &'a str,
+    since: Option<SystemTime>,
+    timeout: u64,
+}
+
+impl<'a> Asked<'a> {
+    pub(crate) fn new(stack: &'a str, timeout: Duration) -> Self {
+        Self { stack, since: None, timeout: timeout.as_secs() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -106,15 +137,10 @@ impl Args {
             Some(Kind::Import) => Wait::new(&self.stack, Operation::Import),
             None => Wait::latest(&self.stack),
         };
-        let seconds = |value: Option<u64>| value.into_iter().map(Duration::from_secs);
-        let wait = wait.timeout(Duration::from_secs(self.timeout)).log_lines(self.log_lines);
+        let wait = self.policy.apply(wait.timeout(Duration::from_secs(self.timeout)));
         let wait = self.token.iter().fold(wait, Wait::token);
         let wait = self.since.into_iter().fold(wait, Wait::since);
         let wait = seconds(self.start_within).fold(wait, Wait::start_within);
-        let wait = seconds(self.soak).fold(wait, Wait::soak);
-        let wait = self.allowance.into_iter().fold(wait, Wait::allowance);
-        let wait = seconds(self.capacity_timeout).fold(wait, Wait::capacity_timeout);
-        let wait = seconds(self.deployment_timeout).fold(wait, Wait::deployment_timeout);
         let wait = if self.strict { wait.strict() } else { wait };
         if self.cancel { wait.cancel_on_failure() } else { wait }
     }
@@ -122,34 +148,32 @@ impl Args {
 
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let mut stderr = Terminal::stderr();
-    let mut ticker = Ticker {
-        out: if args.json { &mut stderr } else { &mut *out },
-        logged: HashSet::new(),
-        explained: Vec::new(),
-    };
+    let mut ticker = Ticker::new(if args.json { &mut stderr } else { &mut *out });
+    args.report.prepare()?;
     let wait = args.wait();
     let outcome = args
         .account
         .run(&[&args.stack], async |config| wait.follow(config, |news| ticker.print(news)).await)?;
 
     let (explained, profile) = (ticker.explained, args.account.profile.as_deref());
-    let (exit, verdict) = match outcome.verdict() {
-        Verdict::Succeeded => (Exit::Success, "succeeded"),
-        Verdict::Unchanged => (Exit::Success, "unchanged"),
-        Verdict::Unverified => (Exit::BadInput, "unverified"),
-        Verdict::TimedOut => (Exit::TimedOut, "timed-out"),
-        _ => (Exit::Failed, "failed"),
+    let (exit, asked) = (
+        exit_and_name(&outcome).0,
+        Asked { stack: &args.stack, since: args.since, timeout: args.timeout },
+    );
+    let print = |out: &mut Terminal, explained: &[Explanation]| {
+        print_verdict(out, &asked, &outcome, explained);
+        stack_text::print_ways_out(out, outcome.ways_out(), profile);
     };
     if args.json {
-        json::print(out, to_json(&outcome, verdict, profile));
+        json::print(out, to_json(&outcome, profile));
     } else {
-        print_verdict(out, args, &outcome, &explained);
-        stack_text::print_ways_out(out, outcome.ways_out(), profile);
+        print(out, &explained);
     }
+    args.report.write(to_json(&outcome, profile), |out| print(out, &[]))?;
     diagnosis::warn_of_logs(outcome.findings(), &[&explained, outcome.explanations()].concat());
     if exit != Exit::Success {
         let cause = diagnosis::leading(outcome.causes(), outcome.findings());
-        let (headline, status) = headline(args, &outcome);
+        let (headline, status) = headline(&asked, &outcome);
         annotation::error(out, args.json, &format!("{headline}: {}", cause.unwrap_or(status)));
     }
     if outcome.verdict() == Verdict::Unverified {
@@ -160,89 +184,20 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     Ok(exit)
 }
 
-/// Prints news as it comes.
-struct Ticker<'a> {
-    out: &'a mut Terminal,
-    /// The problems whose log lines have been shown.
-    logged: HashSet<[String; 3]>,
-    explained: Vec<Explanation>,
-}
-
-impl Ticker<'_> {
-    fn print(&mut self, news: News<'_>) {
-        let now = SystemTime::now();
-        match news {
-            News::Event(event) => self.event(event.logical_id(), event),
-            News::NestedEvent(stack, event) => {
-                self.event(&format!("{stack}/{}", event.logical_id()), event)
-            }
-            News::Explanation(explanation) => {
-                let (path, cause) =
-                    (explanation.activity().path(), explanation.cause().unwrap_or_default());
-                let (time, label, text) =
-                    (json::timestamp(now), "explanation", plain_text(&format!("{path}: {cause}")));
-                self.out.line(format_args!(
-                    "{FAINT}{time}{FAINT:#}  {UNDOING}{label:<27}{UNDOING:#}  {}",
-                    text.trim_end_matches(':')
-                ));
-                stack_text::print_explanation(self.out, explanation, &mut self.explained);
-            }
-            News::Progress(finding) => {
-                self.remark(now, &format!("{}  {}", diagnosis::name(finding), finding.progress()))
-            }
-            News::Diagnosis(finding) => {
-                let Some(problem) = finding.problem() else { return };
-                let has_failed = finding.phase() == Some(Phase::Failed);
-                let (style, label) =
-                    if has_failed { (BAD, "deployment failed") } else { (UNDOING, "trouble") };
-                let (time, name) = (json::timestamp(now), diagnosis::name(finding));
-                self.out.line(format_args!(
-                    "{FAINT}{time}{FAINT:#}  {style}{label:<27}{style:#}  {name}  {problem}"
-                ));
-                let key = [&name, problem.headline(), problem.container().unwrap_or_default()];
-                if !finding.log_lines().is_empty() && self.logged.insert(key.map(str::to_owned)) {
-                    diagnosis::print_log(self.out, finding.log_lines());
-                }
-            }
-            News::Note(note) => diagnosis::print_note(self.out, note),
-            News::Heartbeat(unfinished) => self.remark(now, &heartbeat(unfinished, now)),
-            _ => {}
-        }
-    }
-
-    fn event(&mut self, path: &str, event: &Event) {
-        let (time, style) = (json::timestamp(event.time()), status_style(event.status()));
-        let reason =
-            event.reason().map(|reason| format!("  {}", plain_text(reason))).unwrap_or_default();
-        let [status, name, kind] = [event.status(), path, event.resource_type()].map(plain_text);
-        self.out.line(format_args!(
-            "{FAINT}{time}{FAINT:#}  {style}{status:<27}{style:#}  {name}  {FAINT}{kind}{FAINT:#}{reason}"
-        ));
-    }
-
-    fn remark(&mut self, now: SystemTime, text: &str) {
-        self.out.line(format_args!("{FAINT}{}  {:27}  {text}{FAINT:#}", json::timestamp(now), ""));
-    }
-}
-
-fn heartbeat(unfinished: &[Activity], now: SystemTime) -> String {
-    let named = unfinished.iter().take(NAMED_IN_HEARTBEAT);
-    let mut parts: Vec<_> =
-        named.map(|it| format!("{} ({})", plain_text(it.path()), span(it.duration(now)))).collect();
-    if unfinished.len() > NAMED_IN_HEARTBEAT {
-        parts.push(format!("{} more", unfinished.len() - NAMED_IN_HEARTBEAT));
-    }
-    if parts.is_empty() {
-        "Still waiting".to_owned()
-    } else {
-        format!("Still waiting for {}", parts.join(", "))
+fn exit_and_name(outcome: &Outcome) -> (Exit, &'static str) {
+    match outcome.verdict() {
+        Verdict::Succeeded => (Exit::Success, "succeeded"),
+        Verdict::Unchanged => (Exit::Success, "unchanged"),
+        Verdict::Unverified => (Exit::BadInput, "unverified"),
+        Verdict::TimedOut => (Exit::TimedOut, "timed-out"),
+        _ => (Exit::Failed, "failed"),
     }
 }
 
 /// The verdict's two halves: what happened, and the stack's status.
-fn headline(args: &Args, outcome: &Outcome) -> (String, String) {
+fn headline(args: &Asked<'_>, outcome: &Outcome) -> (String, String) {
     let operation = outcome.operation().map_or_else(|| "operation".to_owned(), |it| it.to_string());
-    let stack = plain_text(&args.stack);
+    let stack = plain_text(args.stack);
     let subject = format!("{operation} of {stack}");
     let status = outcome.status().unwrap_or(match outcome.stack_id() {
         None if args.since.is_none() => "CloudFormation has not answered",
@@ -277,7 +232,12 @@ fn headline(args: &Args, outcome: &Outcome) -> (String, String) {
     (headline, plain_text(status))
 }
 
-fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome, explained: &[Explanation]) {
+pub(crate) fn print_verdict(
+    out: &mut Terminal,
+    args: &Asked<'_>,
+    outcome: &Outcome,
+    explained: &[Explanation],
+) {
     let mut said = Vec::new();
     let mut details = |out: &mut Terminal, explanation: &Explanation| {
         explanation
@@ -333,10 +293,10 @@ fn print_verdict(out: &mut Terminal, args: &Args, outcome: &Outcome, explained: 
     }
 }
 
-fn to_json(outcome: &Outcome, verdict: &str, profile: Option<&str>) -> Value {
+pub(crate) fn to_json(outcome: &Outcome, profile: Option<&str>) -> Value {
     let unfinished = outcome.activities().iter().filter(|activity| activity.is_unfinished());
     json!({
-        "verdict": verdict,
+        "verdict": exit_and_name(outcome).1,
         "operation": outcome.operation().map(|operation| operation.to_string()),
         "stackId": outcome.stack_id(),
         "status": outcome.status(),

@@ -9,6 +9,7 @@ use stackhand::plain_text;
 use stackhand_wait::{Cause, Explanation, Finding, Phase, Report, Why};
 
 use crate::diagnosis::{self, span};
+use crate::report::ReportFile;
 use crate::terminal::{BAD, GOOD, Terminal, UNDOING, status_style};
 use crate::{Exit, Refusal, annotation, aws, json, stack_text};
 
@@ -35,6 +36,8 @@ pub(crate) struct Args {
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    report: ReportFile,
     #[command(flatten)]
     account: aws::Account,
 }
@@ -71,6 +74,7 @@ impl Args {
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let why = args.question()?.log_lines(args.log_lines);
     let arns = [args.name(), args.cluster.as_deref().unwrap_or_default()];
+    args.report.prepare()?;
     let mut read = HashSet::new();
     let on_look = |finding: &Finding| {
         read.insert(finding.path().to_owned());
@@ -88,12 +92,16 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
         () => (Exit::BadInput, "unknown"),
     };
     let profile = args.account.profile.as_deref();
+    let print_text = |out: &mut Terminal| {
+        print(out, args.name(), &report);
+        stack_text::print_ways_out(out, report.ways_out(), profile);
+    };
     if args.json {
         json::print(out, to_json(&report, verdict, profile));
     } else {
-        print(out, args.name(), &report);
-        stack_text::print_ways_out(out, report.ways_out(), profile);
+        print_text(out);
     }
+    args.report.write(to_json(&report, verdict, profile), print_text)?;
     diagnosis::warn_of_logs(report.findings(), report.explanations());
     if report.has_problem() {
         let cause = diagnosis::leading(report.causes(), report.findings());

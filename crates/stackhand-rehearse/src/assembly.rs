@@ -26,6 +26,8 @@ pub struct CdkStack {
     path: String,
     name: String,
     region: Option<String>,
+    account: Option<String>,
+    lookup_role: Option<String>,
     template: PathBuf,
 }
 
@@ -53,6 +55,12 @@ struct Properties {
     template_file: Option<String>,
     stack_name: Option<String>,
     directory_name: Option<String>,
+    lookup_role: Option<Role>,
+}
+
+#[derive(Deserialize)]
+struct Role {
+    arn: String,
 }
 
 impl CdkStack {
@@ -65,7 +73,8 @@ impl CdkStack {
                 continue;
             }
             for (id, artifact) in read(&folder)?.artifacts {
-                let Properties { template_file, stack_name, directory_name } = artifact.properties;
+                let Properties { template_file, stack_name, directory_name, lookup_role } =
+                    artifact.properties;
                 let within = |name: Option<String>, key: &str| {
                     let lacking = || about(&folder.join(MANIFEST), format!("{id} has no {key}"));
                     name.map(|name| folder.join(name)).ok_or_else(lacking)
@@ -74,7 +83,9 @@ impl CdkStack {
                     "cdk:cloud-assembly" => folders.push(within(directory_name, "directoryName")?),
                     "aws:cloudformation:stack" => stacks.push(Self {
                         template: within(template_file, "templateFile")?,
-                        region: artifact.environment.as_deref().and_then(region_of),
+                        account: part_of(artifact.environment.as_deref(), 2),
+                        region: part_of(artifact.environment.as_deref(), 3),
+                        lookup_role: lookup_role.map(|role| role.arn),
                         path: artifact.display_name.unwrap_or_else(|| id.clone()),
                         name: stack_name.unwrap_or_else(|| id.clone()),
                         id,
@@ -130,15 +141,28 @@ impl CdkStack {
         self.region.as_deref()
     }
 
+    /// Its account, unless the app leaves that open.
+    pub fn account(&self) -> Option<&str> {
+        self.account.as_deref()
+    }
+
+    /// The role that reads its account, perhaps with `${AWS::Partition}` and its like in the ARN.
+    pub fn lookup_role(&self) -> Option<&str> {
+        self.lookup_role.as_deref()
+    }
+
     /// Its template's file.
     pub fn template(&self) -> &Path {
         &self.template
     }
 }
 
-fn region_of(environment: &str) -> Option<String> {
-    let (_, region) = environment.rsplit_once('/')?;
-    (region != "unknown-region").then(|| region.to_owned())
+fn part_of(environment: Option<&str>, index: usize) -> Option<String> {
+    environment?
+        .split('/')
+        .nth(index)
+        .filter(|part| !part.starts_with("unknown-"))
+        .map(str::to_owned)
 }
 
 fn about(path: &Path, cause: impl AsRef<str>) -> Error {

@@ -39,6 +39,7 @@
 //! | A sharper diagnosis | `ecs:DescribeTaskDefinition`, `DescribeServiceDeployments`, `DescribeCapacityProviders`, `ListServices` |
 //! | Log lines | `logs:GetLogEvents` |
 //! | An [`Explanation`] | `cloudformation:GetTemplate`, `ListChangeSets`, `DescribeEvents`, `ListImports`, `lambda:GetFunctionConfiguration`, `logs:FilterLogEvents`, `ec2:DescribeNetworkInterfaces`, `DescribeSecurityGroups`, `DescribeSubnets`, `GetConsoleOutput`, `autoscaling:DescribeScalingActivities`, `acm:DescribeCertificate`, `cloudtrail:LookupEvents` |
+//! | A [`Guard`]'s live services | `cloudformation:ListStackResources` |
 //! | Cancelling | `cloudformation:DescribeStacks`, `CancelUpdateStack` |
 
 mod activity;
@@ -52,6 +53,7 @@ mod explain;
 mod explanation;
 mod finding;
 mod follower;
+mod guard;
 mod history;
 mod nested;
 mod news;
@@ -75,6 +77,7 @@ pub use error::Error;
 pub use event::{Event, Operation};
 pub use explanation::Explanation;
 pub use finding::Finding;
+pub use guard::Guard;
 pub use news::News;
 pub use outcome::{Outcome, Verdict};
 pub use report::Report;

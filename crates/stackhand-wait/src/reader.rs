@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::error::{ErrorMetadata, ProvideErrorMetadata, SdkError};
-use aws_sdk_cloudformation::types::{Stack, StackStatus};
+use aws_sdk_cloudformation::types::{ResourceStatus, Stack, StackStatus};
 use aws_sdk_cloudformation::{Client, Config};
 use stackhand::host;
 
@@ -77,6 +77,25 @@ impl<'a> Reader<'a> {
             if token.is_none() {
                 let last = namesakes.into_iter().max_by_key(|stack| stack.creation_time);
                 return Ok(last.and_then(|stack| stack.stack_id));
+            }
+        }
+    }
+
+    /// The type and the physical id of each resource that a stack has now.
+    pub(crate) async fn resources(&self, stack: &str) -> Result<Vec<(String, String)>, Error> {
+        let (mut found, mut token) = (Vec::new(), None);
+        loop {
+            let request = self.client.list_stack_resources().stack_name(stack);
+            let page = self.send(|| request.clone().set_next_token(token.clone()).send()).await?;
+            let resources = page.stack_resource_summaries.into_iter().flatten();
+            let live =
+                resources.filter(|it| it.resource_status != Some(ResourceStatus::DeleteComplete));
+            found.extend(live.filter_map(|it| {
+                it.resource_type.zip(it.physical_resource_id.filter(|id| !id.is_empty()))
+            }));
+            token = following(page.next_token, token);
+            if token.is_none() {
+                return Ok(found);
             }
         }
     }

@@ -29,13 +29,13 @@ impl Selection {
     }
 
     /// Reads back to the operation's start, from a deleted stack if no live one has the name.
-    async fn first_read(&self, reader: &Reader<'_>) -> Result<Recent, Error> {
+    async fn first_read(&self, reader: &Reader<'_>, may_be_deleted: bool) -> Result<Recent, Error> {
         // The status before a start shows that it is one.
         let is_too_old = |event: &Event| event.is_known() && Some(event.time) < self.since;
         let enough =
             |events: &[Event]| self.find(events, false).is_some() || events.iter().any(is_too_old);
         let missing = match reader.events(&self.stack, enough).await {
-            Err(missing @ Error::NoStack { .. }) => missing,
+            Err(missing @ Error::NoStack { .. }) if may_be_deleted => missing,
             other => return other,
         };
         let id = match reader.last_deleted(&self.stack).await {
@@ -88,18 +88,33 @@ pub(crate) struct Stack<'a> {
     is_whole: bool,
     /// The operation's first event and kind. Once set they stay, whatever starts later.
     start: Option<(String, Operation)>,
+    /// Deleted stacks are listed once at most, since an account can have thousands.
+    may_be_deleted: bool,
 }
 
 impl<'a> Stack<'a> {
     pub(crate) fn new(selection: &'a Selection) -> Self {
-        Self { selection, log: EventLog::default(), is_whole: false, start: None }
+        Self {
+            selection,
+            log: EventLog::default(),
+            is_whole: false,
+            start: None,
+            may_be_deleted: true,
+        }
+    }
+
+    /// Never takes a deleted stack for it.
+    pub(crate) fn if_live(self) -> Self {
+        Self { may_be_deleted: false, ..self }
     }
 
     pub(crate) async fn refresh(&mut self, reader: &Reader<'_>) -> Result<(), Error> {
         // By id, since the name stops working on deletion and may then be given to another stack.
         let recent = match self.id() {
             Some(id) => reader.events(id, |events| self.log.overlaps(events)).await?,
-            None => self.selection.first_read(reader).await?,
+            None => {
+                self.selection.first_read(reader, std::mem::take(&mut self.may_be_deleted)).await?
+            }
         };
         self.is_whole |= recent.whole;
         self.log.add(recent.events);

@@ -42,7 +42,7 @@ pub struct Wait {
     pub(crate) timeout: Duration,
     pub(crate) strictness: Strictness,
     start_within: Option<Duration>,
-    policy: Policy,
+    pub(crate) policy: Policy,
 }
 
 impl Wait {

@@ -4,6 +4,8 @@
 #[cfg(unix)]
 mod credentials;
 #[cfg(unix)]
+mod guard;
+#[cfg(unix)]
 mod invoke;
 mod simulate;
 mod wait;

@@ -15,7 +15,7 @@ pub(crate) const BREAKER: &str = "ECS Deployment Circuit Breaker was triggered";
 pub(crate) struct Account {
     pub(crate) ecs: Ecs,
     pub(crate) cloud: Cloud,
-    config: SdkConfig,
+    pub(crate) config: SdkConfig,
 }
 
 pub(crate) fn crash() -> Fate {

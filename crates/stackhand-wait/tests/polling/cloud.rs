@@ -204,7 +204,7 @@ impl Cloud {
             };
             return self.page(form, "StackSummaries", self.deletions().map(summary).collect());
         }
-        if !["DescribeStacks", "DescribeStackEvents", "CancelUpdateStack"]
+        if !["DescribeStacks", "DescribeStackEvents", "ListStackResources", "CancelUpdateStack"]
             .contains(&&*form["Action"])
         {
             return refusal(403, "AccessDenied", "not scripted");
@@ -222,11 +222,15 @@ impl Cloud {
         let rows = rows.filter(|(_, row)| {
             id(&row.stack) == *asked || name(&row.stack) == asked && is_live(&row.stack)
         });
-        let events: Vec<String> = rows.map(|(index, row)| self.event(index, &row)).collect();
+        let mut events: Vec<String> = rows.map(|(index, row)| self.event(index, &row)).collect();
         if events.is_empty() {
             return refusal(400, "ValidationError", &format!("Stack [{asked}] does not exist"));
         }
-        self.page(form, "StackEvents", events)
+        let is_listing = form["Action"] == "ListStackResources";
+        if is_listing {
+            events.retain(|event| !event.contains(&format!("<PhysicalResourceId>{asked}<")));
+        }
+        self.page(form, if is_listing { "StackResourceSummaries" } else { "StackEvents" }, events)
     }
 
     fn event(&self, index: usize, row: &Row) -> String {

@@ -6,6 +6,7 @@ mod cancelling;
 mod cloud;
 mod explaining;
 mod following;
+mod guarding;
 mod nested;
 mod selection;
 mod trouble;

@@ -1,0 +1,59 @@
+//! A verdict in a file: Markdown or JSON for `--report`, and GitHub's job summary.
+
+use std::fs::{File, OpenOptions};
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::terminal::Terminal;
+use crate::{Refusal, json};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct ReportFile {
+    /// Also write the verdict here: as JSON if the name ends in .json, and else as Markdown
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+impl ReportFile {
+    /// Empties the file, so that a bad path shows before any work and no old verdict outlives an error.
+    pub(crate) fn prepare(&self) -> Result<Option<File>, Refusal> {
+        let create = |path: &PathBuf| {
+            File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()))
+        };
+        Ok(self.report.as_ref().map(create).transpose()?)
+    }
+
+    pub(crate) fn write(
+        &self,
+        value: Value,
+        text: impl FnOnce(&mut Terminal),
+    ) -> Result<(), Refusal> {
+        let Some(mut out) = self.prepare()?.map(Terminal::file) else { return Ok(()) };
+        match self.report.as_ref().and_then(|path| path.extension()) {
+            Some(extension) if extension.eq_ignore_ascii_case("json") => {
+                json::print(&mut out, value)
+            }
+            _ => print_markdown(&mut out, &value, text),
+        }
+        out.finish()
+    }
+}
+
+/// A summary that cannot be written changes no verdict.
+pub(crate) fn add_to_job_summary(value: &Value, text: impl FnOnce(&mut Terminal)) {
+    let open = |path| OpenOptions::new().create(true).append(true).open(path).ok();
+    if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").and_then(open) {
+        print_markdown(&mut Terminal::file(file), value, text);
+    }
+}
+
+/// Outside text never starts a line, so it cannot close the fence.
+fn print_markdown(out: &mut Terminal, value: &Value, text: impl FnOnce(&mut Terminal)) {
+    out.line(format_args!(
+        "## stackhand: {}\n\n~~~~text",
+        value["verdict"].as_str().unwrap_or_default()
+    ));
+    text(out);
+    out.line("~~~~");
+}
