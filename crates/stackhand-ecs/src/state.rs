@@ -62,6 +62,10 @@ pub struct WatchState {
     pub(crate) example: Option<String>,
     #[serde(rename = "r", skip_serializing_if = "Option::is_none")]
     pub(crate) rounds: Option<Rounds>,
+    /// Whether a later task has failed since the allowance was exceeded. Tasks that are replaced at once
+    /// look healthy at every poll.
+    #[serde(rename = "x", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) has_relapsed: bool,
     /// Whether an onlooker may not read the stopped tasks.
     #[serde(rename = "d", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_denied: bool,

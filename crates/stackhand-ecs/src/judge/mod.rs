@@ -111,7 +111,12 @@ impl<'a> Judge<'a> {
             Some(blocker) if blocker.is_unregistered_target() => Some(Awaiting::Registration),
             _ => self.awaiting(service, ours)?,
         };
+        let is_on_probation = self.is_over_allowance(service) && !self.state.is_sweeping();
+        let earlier = self.state.rounds.filter(|_| is_on_probation);
         self.count_failures(awaiting.is_none())?;
+        self.state.has_relapsed |= earlier.zip(self.state.rounds).is_some_and(|(was, is)| {
+            is.last_failure > was.last_failure && is.last_launch >= was.last_failure
+        });
         let proof = self.proof(service, ours, awaiting);
         if let Some(problem) = self.why_tasks_failed(service, proof)? {
             return Ok(self.failed(problem));

@@ -75,9 +75,10 @@ impl Judge<'_> {
         };
         let is_healthy = matches!(awaiting, None | Some(Awaiting::Soak | Awaiting::Census))
             || done::is_draining(service, ours);
-        // A steady state between two failures shows that health proves nothing here.
+        // A relapse, or a steady state between two failures, shows that health proves nothing here.
         let between = self.instant(rounds.first_failure)..self.instant(rounds.last_failure);
-        let was_fooled = events::settlements(service).any(|at| between.contains(&at));
+        let was_fooled =
+            self.state.has_relapsed || events::settlements(service).any(|at| between.contains(&at));
         // A watch sees the next crash within the soak. A single look cannot wait for it.
         let may_crash_unseen = self.policy.looks_once
             && rounds.longest_run > 0

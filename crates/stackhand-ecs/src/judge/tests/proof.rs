@@ -51,6 +51,28 @@ fn health_that_has_fooled_ecs_before_is_no_recovery() {
 }
 
 #[test]
+fn a_crash_loop_that_looks_healthy_at_every_poll_fails_when_it_goes_on() {
+    for is_onlooker in [false, true] {
+        let mut scene = Scene::complete();
+        scene.policy.is_onlooker = is_onlooker;
+        // One poll every 5 s, from the fourth round of 30 s to the fifth.
+        let polls = (91..150).step_by(5).map(|second| {
+            let rounds = second / 30;
+            let task = |round: i64| {
+                let launch = date(round * 30);
+                crash(round * 30 + 29).created_at(launch).started_at(launch).build()
+            };
+            scene.stopped = (0..rounds).flat_map(|round| [task(round), task(round)]).collect();
+            scene.running = vec![running(rounds * 30).build(); 2];
+            scene.service =
+                scene.service.clone().set_events(Some(vec![event(rounds * 30, STARTED)]));
+            scene.at(second).phase()
+        });
+        assert_eq!(Vec::from_iter(polls)[9..], [Phase::Failed; 3], "{is_onlooker}");
+    }
+}
+
+#[test]
 fn after_a_crash_the_soak_outlasts_that_task() {
     let verdict = |soak| {
         let mut scene = Scene::complete().with_stopped([crash(140).started_at(date(20))]);
