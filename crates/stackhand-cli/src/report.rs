@@ -16,8 +16,13 @@ pub(crate) struct ReportFile {
 }
 
 impl ReportFile {
-    /// Empties the file, so that a bad path shows before any work and no old verdict outlives an error.
-    pub(crate) fn prepare(&self) -> Result<Option<File>, Refusal> {
+    /// Writes an error first, so that a bad path shows before any work and no old verdict outlives one.
+    pub(crate) fn prepare(&self) -> Result<(), Refusal> {
+        let error = "The command ended before it reached a verdict. Its standard error says why.";
+        self.write(serde_json::json!({"verdict": "error", "error": error}), |out| out.line(error))
+    }
+
+    fn create(&self) -> Result<Option<File>, Refusal> {
         let create = |path: &PathBuf| {
             File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()))
         };
@@ -29,7 +34,7 @@ impl ReportFile {
         value: Value,
         text: impl FnOnce(&mut Terminal),
     ) -> Result<(), Refusal> {
-        let Some(mut out) = self.prepare()?.map(Terminal::file) else { return Ok(()) };
+        let Some(mut out) = self.create()?.map(Terminal::file) else { return Ok(()) };
         match self.report.as_ref().and_then(|path| path.extension()) {
             Some(extension) if extension.eq_ignore_ascii_case("json") => {
                 json::print(&mut out, value)

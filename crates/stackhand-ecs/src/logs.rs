@@ -7,7 +7,7 @@ use aws_sdk_cloudwatchlogs::Client;
 use aws_sdk_cloudwatchlogs::config::Region;
 use aws_sdk_ecs::types::{LogDriver, Task, TaskDefinition};
 use serde::{Deserialize, Serialize};
-use stackhand::host::{plain_line, shorten};
+use stackhand::host::{plain_lines, shorten};
 use stackhand::{Error, Result, secs};
 
 use crate::cause::classify_log;
@@ -90,8 +90,7 @@ impl LogStream {
             let page = read.limit(count as i32).send().await?;
             let older =
                 page.events().iter().filter_map(|event| event.message()).flat_map(str::lines);
-            let older = older.map(plain_line).filter(|line| !line.trim().is_empty());
-            lines.splice(..0, older.map(|line| shorten(&line, LONGEST_LINE)));
+            lines.splice(..0, older.filter(|line| !line.trim().is_empty()).map(str::to_owned));
             if lines.len() >= count
                 || page.next_backward_token.is_none()
                 || page.next_backward_token == token
@@ -100,7 +99,11 @@ impl LogStream {
             }
             token = page.next_backward_token;
         }
-        Ok(lines.split_off(lines.len().saturating_sub(count)))
+        let lines = plain_lines(&lines.join("\n"));
+        Ok(lines[lines.len().saturating_sub(count)..]
+            .iter()
+            .map(|line| shorten(line, LONGEST_LINE))
+            .collect())
     }
 
     /// Ends the reason of `error` with the last `count` lines of the container that it blames, if it

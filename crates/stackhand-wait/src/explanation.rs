@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use stackhand::host::{plain_line, shorten};
+use stackhand::host::{plain_lines, shorten};
 use stackhand::plain_text;
 
 use crate::Activity;
@@ -100,11 +100,9 @@ impl Explanation {
 
     /// Keeps the last `count` lines of `text`.
     pub(crate) fn show(&mut self, text: &str, count: usize) {
-        let mut lines: Vec<_> =
-            text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).collect();
-        lines.drain(..lines.len().saturating_sub(count));
-        self.log_lines =
-            lines.into_iter().map(|line| shorten(&plain_line(line), LONGEST_TEXT)).collect();
+        let lines = plain_lines(text);
+        let last = &lines[lines.len().saturating_sub(count)..];
+        self.log_lines = last.iter().map(|line| shorten(line, LONGEST_TEXT)).collect();
     }
 
     pub(crate) fn make_plain(&mut self) {

@@ -13,11 +13,12 @@ use crate::news::Announcer;
 use crate::reader::Reader;
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
+use crate::wait::Strictness;
 use crate::{Error, News, Report, Wait};
 
 const MOST_STACKS: usize = 500;
 
-/// Gives a [`Wait`] for each operation that begins on one stack.
+/// Gives a [`Wait`] for each operation that begins on one stack, and for one that is running at first.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/failed_update.rs"));
@@ -37,17 +38,31 @@ pub struct Guard {
     wait: Wait,
     since: SystemTime,
     stack_id: Option<String>,
+    /// The stack's at the last look.
+    status: String,
 }
 
 impl Guard {
     /// For the operations from `since` on. `wait` names the stack, and says how to judge.
     pub fn new(wait: Wait, since: SystemTime) -> Self {
-        Self { wait, since, stack_id: None }
+        Self { wait, since, stack_id: None, status: String::new() }
     }
 
     /// The stack's id, if it has existed at any look.
     pub fn stack_id(&self) -> Option<&str> {
         self.stack_id.as_deref()
+    }
+
+    /// If an earlier operation had left the stack unusable at the last look, a wait that says why.
+    pub fn standing_failure(&self) -> Option<Wait> {
+        let status = self.status.as_str();
+        let is_stuck = status.ends_with("_FAILED")
+            || status.starts_with("ROLLBACK_")
+            || status == "UPDATE_ROLLBACK_IN_PROGRESS";
+        is_stuck.then(|| self.wait.clone().timeout(Duration::ZERO)).map(|mut wait| {
+            wait.strictness = Strictness::Lenient;
+            wait
+        })
     }
 
     /// Looks once, which takes one call while the stack is idle or does not exist.
@@ -62,8 +77,16 @@ impl Guard {
             Err(Error::NoStack { .. }) => return Ok(None),
             read => read?,
         }
+        let is_first = self.stack_id.is_none();
         self.stack_id = stack.id().map(str::to_owned);
-        let Some((id, began)) = stack.id().zip(stack.progress().began()) else { return Ok(None) };
+        self.status = stack.status().unwrap_or_default().to_owned();
+        let Some((id, began)) = stack.id().zip(stack.progress().began()) else {
+            // The tool will wait for it. It may be someone else's, so it is never cancelled.
+            let is_running = ["CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS"].contains(&&*self.status);
+            let mut wait = self.wait.clone();
+            wait.strictness = wait.strictness.min(Strictness::Strict);
+            return Ok((is_first && is_running).then_some(wait));
+        };
         self.since = began + Duration::from_millis(1);
         let selection = Selection { since: Some(began), ..Selection::latest(id.to_owned()) };
         let mut wait = self.wait.clone();

@@ -53,7 +53,11 @@ pub(crate) async fn ways_out(
         // The paths do not show which of the root's resources to retain.
         Some((root, StackStatus::DeleteFailed)) => of_status(root, "DELETE_FAILED", &[]),
         Some((root, status)) => of_status(root, status.as_str(), causes),
-        None => of_status(id, status, causes),
+        None if root.is_some() => of_status(id, status, causes),
+        None => {
+            let advice = "If this is a nested stack, act on its root instead. With cloudformation:DescribeStacks, that could be told.";
+            [vec![WayOut { advice, command: None }], of_status(id, status, causes)].concat()
+        }
     }
 }
 

@@ -128,6 +128,6 @@ pub mod host {
     pub use crate::retry::{back_off_between, retry_until};
     pub use crate::schema::{Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
-    pub use crate::text::{plain_line, shorten};
+    pub use crate::text::{plain_line, plain_lines, shorten};
     pub use crate::traffic::{Unrepeatable, watched_by_steps};
 }

@@ -1,96 +1,131 @@
 //! Hides what looks like a secret in someone else's text.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use regex_lite::{Captures, Regex};
 
 /// What stands for a secret.
 const MASK: &str = "***";
 
-const NAME: &str = r"[\w.-]*(?:pass(?:word|wd|phrase)|[_.-]pass\b|pwd|secret|token|credential|signature|cookie|authorization|(?:api|access|private|auth|signing|account|license|master|encryption)-?key|_key|\bsig\b|\bpass\b)[\w.-]*";
-/// In quotes, which may be escaped or never closed, or else one word.
-const VALUE: &str = r#"\\".*?(?:\\"|$)|"(?:[^"\\]|\\.)*"?|'[^']*'?|\S+"#;
+const NAME: &str = r"[\w.-]*(?:pass(?:word|wd|phrase|\b|_)|pwd|_pw\b|secret|token|credential|signature|cookie|authorization|auth\b|(?:api|access|private|auth|signing|account|license|master|encryption)-?key|_key|\bsig\b)[\w.-]*";
+/// In quotes, which may be escaped or never closed, or else one word up to the end of its JSON string.
+const VALUE: &str = r#"\\".*?(?:\\"|$)|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|(?:[^\s"]|"[^\s,}\]])+"#;
+const QUOTE: &str = r#"\\?["']"#;
+/// Every name has one of these.
+const IN_NAMES: &[&str] =
+    &["pass", "pw", "secret", "token", "credential", "sig", "cookie", "auth", "key"];
 /// Names that only point to a secret, or that AWS gives to no secret.
-const HARMLESS_ENDINGS: [&str; 15] = [
-    "arn",
-    "name",
-    "_id",
-    "secretid",
-    "file",
-    "path",
-    "error",
-    "exception",
-    "count",
-    "length",
-    "requesttoken",
-    "clienttoken",
-    "servicetoken",
-    "nexttoken",
-    "tokens",
+const HARMLESS_ENDINGS: &str = "arn name _id secretid file path error exception count length requesttoken clienttoken servicetoken nexttoken amazonaws.com";
+
+/// Says whether a match in a text is harmless.
+type Spares = fn(&Captures<'_>, &str) -> bool;
+
+/// For each rule: words in lower case, without one of which it is not tried, since few texts have a
+/// secret; a pattern whose group `value` is the secret; and what it spares.
+const RULES: [(&[&str], &str, Spares); 16] = [
+    (&["private key"], r"PRIVATE KEY[A-Z ]*-----(?<value>[^-]+)", never),
+    // A line of a key, when the log has it on its own.
+    (&[""], r"^(?<value>[A-Za-z0-9+/]{64,76})$", |found, _| {
+        found["value"].bytes().all(|it| it.is_ascii_hexdigit())
+    }),
+    (&["@"], r#"://[^\s:/@"]*:(?<value>[^\s"]+)@"#, |found, _| {
+        found["value"].split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok())
+    }),
+    (&["@"], r#"://(?<value>[^\s:/@"]{16,})@"#, never),
+    (&["@tcp("], r#"\w:(?<value>[^\s"]+)@tcp\("#, never),
+    (
+        &["authorization"],
+        r#"(?i)authorization<Q>?\s*[:=]\s*\[?<Q>?[\w-]+ (?<value>[^\s"']+)"#,
+        is_prose,
+    ),
+    (&["bearer ", "basic "], r"(?i)\b(?:bearer|basic) (?<value>[\w.~+/=-]{6,})", is_prose),
+    (
+        &["akia", "asia", "eyj", "gh", "github_", "glpat-", "xox", "k_", "sk-", "npm_", "aiza"],
+        r"\b(?<value>(?:AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|npm_|AIza)[\w-]{16,})",
+        never,
+    ),
+    (&["hooks.slack", "key="], r"(?:hooks\.slack\.com/services/|[?&]key=)(?<value>[\w/-]+)", never),
+    (
+        &["mysql", "curl", "redis-cli"],
+        r"(?:mysql\w*\b.*? '?-p|curl\b.*? (?:-u|--user) [^\s:]*:|redis-cli\b.*? -a )(?<value>\S+)",
+        never,
+    ),
+    (
+        &["password '", "identified by"],
+        r"(?i)(?:password|identified by) (?<value>'[^'\n]*')",
+        never,
+    ),
+    (&["cookie:"], r#"(?i)cookie: (?<value>[^\s"=]+=[^"\n]*)"#, never),
+    (
+        IN_NAMES,
+        r"(?i)(?:name|key)<Q>?\s*[:=]\s*<Q>?(?<name><NAME>)[^{}]{1,48}?value<Q>?\s*(?<sign>[:=])\s*(?<value><VALUE>)",
+        is_harmless_pair,
+    ),
+    (IN_NAMES, r"(?i)(?:^|\s)--(?<name><NAME>)(?<sign> )(?<value><VALUE>)", is_harmless_pair),
+    (IN_NAMES, r"(?i)<(?<name><NAME>)(?<sign>>)(?<value>[^<\s]+)</", is_harmless_pair),
+    (
+        IN_NAMES,
+        r"(?i)(?<name><NAME>)(?<sign><Q>?\]?\s*(?:=>|=|%3D|:)|',)\s*(?<value><VALUE>)",
+        is_harmless_pair,
+    ),
 ];
 
-/// A pattern whose group `value` is the secret, and a test that spares a harmless match.
-type Rule = (Regex, fn(&Captures<'_>, &str) -> bool);
+static PATTERNS: [OnceLock<Option<Regex>>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
 
-static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
-    let never: fn(&Captures<'_>, &str) -> bool = |_, _| false;
-    let rules = [
-        (r"PRIVATE KEY[A-Z ]*-----(?<value>[^-]+)".to_owned(), never),
-        // A line of a key, when the log has it on its own.
-        (r"^(?<value>[A-Za-z0-9+/]{64})$".to_owned(), |found, _| {
-            found["value"].bytes().all(|byte| byte.is_ascii_hexdigit())
-        }),
-        (r"://[^\s:/@]*:(?<value>\S+)@".to_owned(), |found, _| {
-            found["value"].split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok())
-        }),
-        (r#"(?i)authorization\\?["']?\s*[:=]\s*\\?["']?[\w-]+ (?<value>[^\s"']+)"#.to_owned(), is_prose),
-        (r#"(?i)\b(?:bearer|basic) (?<value>[\w.~+/=-]{6,})"#.to_owned(), is_prose),
-        (
-            r"\b(?<value>(?:AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|npm_|AIza)[\w-]{16,})".to_owned(),
-            never,
-        ),
-        (r"hooks\.slack\.com/services/(?<value>[\w/]+)".to_owned(), never),
-        (
-            format!(r#"(?i)name\\?["']\s*:\s*\\?["'](?<name>{NAME})\\?["']\s*,\s*\\?["']value\\?["']\s*(?<sign>:)\s*(?<value>{VALUE})"#),
-            is_harmless_pair,
-        ),
-        (format!(r"(?i)(?:^|\s)--(?<name>{NAME})(?<sign> )(?<value>{VALUE})"), is_harmless_pair),
-        (
-            format!(r#"(?i)(?<name>{NAME})(?<sign>\\?["']?\]?\s*(?:=>|=|%3D|:))\s*(?<value>{VALUE})"#),
-            is_harmless_pair,
-        ),
-    ];
-    rules
-        .into_iter()
-        .filter_map(|(pattern, spares)| Some((Regex::new(&pattern).ok()?, spares)))
-        .collect()
-});
+fn pattern(index: usize) -> Option<&'static Regex> {
+    let source = || {
+        RULES[index]
+            .1
+            .replace("<NAME>", NAME)
+            .replace("<VALUE>", VALUE)
+            .replace("<Q>", &format!("(?:{QUOTE})"))
+    };
+    PATTERNS[index].get_or_init(|| Regex::new(&source()).ok()).as_ref()
+}
 
-/// Whether the value is an ordinary word, with more of a sentence `after` it.
-fn is_prose(found: &Captures<'_>, after: &str) -> bool {
-    let word = found["value"].trim_end_matches([',', '.', ':']);
-    // An error's name, in a chain of causes.
-    let is_link = found["value"].ends_with(':') && word.chars().all(char::is_alphabetic);
+fn never(_: &Captures<'_>, _: &str) -> bool {
+    false
+}
+
+/// Whether the value is an error's name or status, or an ordinary word in the middle of a sentence.
+fn is_prose(found: &Captures<'_>, text: &str) -> bool {
+    let Some(value) = found.name("value") else { return false };
+    let word = value.as_str().trim_end_matches([',', '.', ':']);
+    let is_error = ["Error", "Exception", "expected"].iter().any(|ending| word.ends_with(ending))
+        || (value.as_str().ends_with(':') && word.chars().all(char::is_alphabetic))
+        || (word.len() == 3 && word.parse::<u16>().is_ok());
     let is_word =
         word.starts_with(char::is_alphabetic) && word.chars().skip(1).all(char::is_lowercase);
-    let next = after.split_whitespace().next().unwrap_or_default();
-    is_link || (is_word && next.starts_with(char::is_alphabetic) && !next.contains([':', '=']))
+    let next = text[value.end()..]
+        .strip_prefix(' ')
+        .and_then(|rest| rest.split([' ', '\n']).next())
+        .unwrap_or_default();
+    is_error || (is_word && next.starts_with(char::is_alphabetic) && !next.contains([':', '=']))
 }
 
-fn is_harmless_pair(found: &Captures<'_>, after: &str) -> bool {
-    let (name, sign) = (found["name"].to_lowercase(), &found["sign"]);
-    let value = found["value"].trim_start_matches(['\\', '"', '\'']);
-    // An ARN and an IAM action have a bare colon too.
-    let is_joined = sign == ":" && found[0].len() == name.len() + 1 + found["value"].len();
-    HARMLESS_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        || ["arn:", "{{resolve:", MASK].iter().any(|start| value.starts_with(start))
-        || found["value"].starts_with(['{', '['])
-        || (is_joined && !name.contains("passw"))
-        || (sign == ":" && is_prose(found, after))
+fn is_harmless_pair(found: &Captures<'_>, text: &str) -> bool {
+    let (name, sign, value) = (found["name"].to_lowercase(), &found["sign"], &found["value"]);
+    let (bare, start) =
+        (value.trim_start_matches(['\\', '"', '\'']), found.get(0).map_or(0, |it| it.start()));
+    let is_joined = sign == ":" && found[0].len() == name.len() + 1 + value.len();
+    let is_arn_or_action = is_joined && (name == "secretsmanager" || text[..start].ends_with(':'));
+    let opens_object = ["{", "["].contains(&value)
+        || value.starts_with("[{")
+        || (value.starts_with('{') && value.contains([':', '"', '\'']));
+    HARMLESS_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
+        || ["arn:", "{{resolve:", MASK].iter().any(|opening| bare.starts_with(opening))
+        || (name.ends_with("tokens") && bare.trim_end_matches(',').parse::<u32>().is_ok())
+        || (sign == "'," && !value.starts_with('\''))
+        || (sign == ":" && !is_joined && is_prose(found, text))
+        || is_arn_or_action
+        || opens_object
 }
 
-pub(crate) fn mask_secrets(text: String) -> String {
-    RULES.iter().fold(text, |text, (pattern, spares)| {
+pub(crate) fn mask_secrets(mut text: String) -> String {
+    let lowered = text.to_lowercase();
+    for (index, (signs, _, spares)) in RULES.iter().enumerate() {
+        let is_worth_trying = signs.iter().any(|sign| lowered.contains(sign));
+        let Some(pattern) = is_worth_trying.then(|| pattern(index)).flatten() else { continue };
         let (mut masked, mut copied, mut from) = (String::new(), 0, 0);
         while let Some((found, value)) = pattern
             .captures_at(&text, from)
@@ -98,13 +133,14 @@ pub(crate) fn mask_secrets(text: String) -> String {
         {
             // A value that is spared may still hold a secret.
             from = value.start().max(text.ceil_char_boundary(from + 1));
-            if !spares(&found, &text[value.end()..]) {
+            if !spares(&found, &text) {
                 masked.extend([&text[copied..value.start()], MASK]);
                 (copied, from) = (value.end(), value.end());
             }
         }
-        masked + &text[copied..]
-    })
+        text = masked + &text[copied..];
+    }
+    text
 }
 
 #[cfg(test)]
@@ -114,7 +150,7 @@ mod tests {
 
     #[test]
     fn every_pattern_compiles() {
-        assert_eq!(RULES.len(), 10);
+        assert!((0..RULES.len()).all(|index| pattern(index).is_some()));
     }
 
     #[test]
@@ -132,6 +168,16 @@ mod tests {
             "{'PASSWORD': 'SECRET'} and :token => SECRET",
             "mysql --password SECRET -h db",
             "Server=db;Pwd=SECRET;",
+            "Pwd={SECRET} DBPASS=SECRET MYSQL_PW=[SECRET REDIS_AUTH=SECRET API_TOKENS=SECRET",
+            "Command '['mysql', '--password', 'SECRET']' failed",
+            "mysql -u a -pSECRET && curl -u admin:SECRET x && redis-cli -a SECRET",
+            "CREATE USER a WITH PASSWORD 'SECRET' or IDENTIFIED BY 'SECRET'",
+            "{Pass:SECRET Token:SECRET ApiKey:SECRET} map[Authorization:[Token SECRET]]",
+            "{ name: 'DB_PASSWORD', type: 'SecureString', value: 'SECRET' }",
+            "ParameterKey=DbPassword,ParameterValue=SECRET",
+            r#"{"x-api-key":["SECRET"],"auth":"SECRET"}"#,
+            "app:SECRET@tcp(db:3306) https://SECRET0123456789ab@git.example/?key=SECRET",
+            "<password>SECRET</password> Cookie: a=b; sessionid=SECRET",
             "postgres://app:p@/SECRET@db/shop and redis://:SECRET@cache",
             "Authorization: Bearer SECRET",
             "authorization=Token SECRET",
@@ -154,12 +200,27 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_may_span_lines_and_takes_nothing_else_with_it() {
+        let log = "- name: API_TOKEN\n  value: hunter\n-----BEGIN PRIVATE KEY-----\nhunter\n-----END PRIVATE KEY-----\n\
+                   \t{\"url\":\"/k?Signature=hunter\",\"error\":\"Denied\"}";
+        let lines = crate::host::plain_lines(log);
+        assert_eq!(lines[..2], ["- name: API_TOKEN", "  value: ***"]);
+        assert_eq!(lines.last().unwrap(), r#"    {"url":"/k?Signature=***","error":"Denied"}"#);
+        assert!(!lines.concat().contains("hunter"), "{lines:?}");
+    }
+
+    #[test]
     fn what_only_names_a_secret_stays() {
         for text in [
             "not authorized to perform: secretsmanager:GetSecretValue on resource: arn:aws:secretsmanager:us-east-1:1:secret:db-Ab12",
             "KeyError: 'SECRET_KEY'",
             "ExpiredToken: The security token included in the request is expired",
             "cannot load credentials: AccessDenied: no",
+            "failed to get secret: ResourceNotFoundException",
+            "failed to refresh token: 401 Unauthorized, max_tokens=5",
+            "lookup secretsmanager.us-east-1.amazonaws.com: i/o timeout",
+            "#/ApiKeyRequired: expected type: Boolean",
+            r#"{"url":"http://api:8080","user":"bob@example.com"}"#,
             "Password: expected at least 8 character(s).",
             "(RequestToken: 8888-88, HandlerErrorCode: NotStabilized)",
             "SECRET_ARN=arn:aws:ssm:r:1:parameter/db PASSWORD_FILE=/run/db",

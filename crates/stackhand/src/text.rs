@@ -68,6 +68,15 @@ pub fn plain_line(line: &str) -> String {
     format!("{}{}", " ".repeat(indent.min(40)), plain_text(line))
 }
 
+/// The lines of a log that are not blank, each as a [`plain_line`]. A secret may span several.
+pub fn plain_lines(log: &str) -> Vec<String> {
+    let lines = log.split(['\n', '\r']).map(plain_line).filter(|line| !line.trim().is_empty());
+    crate::masking::mask_secrets(Vec::from_iter(lines).join("\n"))
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
 /// The longest shortening of `text` whose `size`, once encoded, is at most `limit`.
 pub(crate) fn shorten_to_fit(text: &str, limit: usize, size: impl Fn(&str) -> usize) -> String {
     let (mut fits, mut too_long) = (0, text.len().min(limit) + 1);

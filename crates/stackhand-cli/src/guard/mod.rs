@@ -23,7 +23,7 @@ const LONGEST_OPERATION: Duration = stackhand::mins(48 * 60);
 /// The command's input and output are left alone. The guard writes to standard error.
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exit status: 1 a deployment failed, or else the command's own if that is not 0, or else 2 something could not be judged."
+    after_help = "Exit status: 1 a deployment failed, 128 and the signal if interrupted, the command's own if that is not 0, 2 something could not be judged."
 )]
 pub(crate) struct Args {
     /// A stack's name or id; may be repeated [default: the assembly's stacks]

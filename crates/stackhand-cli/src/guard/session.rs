@@ -100,9 +100,9 @@ impl Session<'_> {
         idle.extend(following.collect::<Vec<_>>().await.into_iter().flatten());
 
         let is_deployed = !self.verdict.borrow().operations.is_empty();
-        idle.retain(|(target, ..)| target.is_named || !is_deployed);
-        let judging = stream::iter(&idle)
-            .map(|(target, guard, config)| self.judge_idle(target, guard, config));
+        let judging = stream::iter(&idle).map(|(target, guard, config)| {
+            self.judge_idle(target, guard, config, is_deployed && !target.is_named)
+        });
         judging.buffer_unordered(4).collect::<()>().await;
         let mut verdict = self.verdict.borrow_mut();
         verdict.troubles.extend(trouble);
@@ -202,11 +202,20 @@ impl Session<'_> {
         }
     }
 
-    /// A rerun or a hotswap begins no operation, and must not turn red into green.
-    async fn judge_idle(&self, target: &Target, guard: &Guard, config: &SdkConfig) {
+    /// A rerun or a hotswap begins no operation, and must not turn red into green. Of a stack that
+    /// `is_left_alone` beside others that were deployed, only a broken service counts.
+    async fn judge_idle(
+        &self,
+        target: &Target,
+        guard: &Guard,
+        config: &SdkConfig,
+        is_left_alone: bool,
+    ) {
         let mut out = Terminal::stderr();
         let mut ticker = Ticker::new(&mut out);
-        if guard.stack_id().is_some() {
+        if let Some(wait) = guard.standing_failure().filter(|_| target.is_named) {
+            self.follow(target, &wait, config).await;
+        } else if guard.stack_id().is_some() {
             // The verdict gives the diagnosis a moment later.
             let on_news = |news: News<'_>| {
                 if let News::Progress(_) = news {
@@ -214,6 +223,7 @@ impl Session<'_> {
                 }
             };
             match guard.judge_services(config, on_news).await {
+                Ok(report) if is_left_alone && !report.has_problem() => {}
                 Ok(report) => self.verdict.borrow_mut().idle.push((target.name.clone(), report)),
                 Err(error) => self.give_up(target, &error.to_string()),
             }

@@ -104,6 +104,7 @@ fn the_status_is_a_failed_deployments_or_else_the_tools_or_else_the_guards() {
         ("shop", format!("{BAD} shop; exit 9"), 1, "Root cause: Jobs CREATE_FAILED"),
         ("shop", format!("{GOOD} shop; exit 9"), 9, "exited with 9"),
         ("old", "true".to_owned(), 0, "Nothing was deployed"),
+        ("old-failure", format!("{BAD} old-failure"), 1, "delete-stack"),
         ("shpo", format!("{GOOD} shop"), 2, "does not exist in account 111111111111 (eu-west-1)"),
     ] {
         let folder = tempfile::tempdir().unwrap();
@@ -155,6 +156,11 @@ fn with_nothing_to_guard_or_to_run_it_exits_2() {
     let folder = tempfile::tempdir().unwrap();
     let ran = run(&mut guard(folder.path(), &[], "true"));
     assert!(ran.exit == 2 && ran.stderr.contains("nothing to guard"), "{ran:?}");
+    let mut why = against("http://127.0.0.1:9", &["why", "shop", "--report", "why.json"]);
+    assert_eq!(run(why.current_dir(folder.path())).exit, 2);
+    let report: Value =
+        fs::read_to_string(folder.path().join("why.json")).unwrap().parse().unwrap();
+    assert_eq!(report["verdict"], "error");
     let ran = run(&mut guard(folder.path(), &["--report", "no/such/file"], "touch ran"));
     assert!(ran.refusal().starts_with("cannot write") && !folder.path().join("ran").exists());
     assert!(

@@ -115,7 +115,8 @@ fn failure_exits_1_with_the_events_and_the_root_cause() {
 The create of shop failed: ROLLBACK_COMPLETE
 Root cause: Web CREATE_FAILED: Exit code 1
 
-Way out: It cannot be updated. Mend the cause, delete the stack, and deploy again.
+Way out: If this is a nested stack, act on its root instead. With cloudformation:DescribeStacks, that could be told.
+It cannot be updated. Mend the cause, delete the stack, and deploy again.
 ";
     let command =
         format!("  aws cloudformation delete-stack --stack-name {ID} --region eu-west-1\n");

@@ -15,6 +15,7 @@ fn size(disk: &Value) -> &str {
 
 impl Resource for Disks {
     type Model = Value;
+    const ATTRIBUTES: Option<&[&str]> = Some(&["Size"]);
 
     async fn create(&self, op: Op<New>, want: Value) -> Result<Value> {
         let id = op.request().generate_name(40);

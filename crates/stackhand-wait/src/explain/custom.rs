@@ -123,8 +123,7 @@ fn conclude(
     let (name, group) = (function.name, &function.group);
     let configuration = function.configuration.clone().unwrap_or_default();
     let is_in_vpc = !text(&configuration["VpcConfig"], "VpcId").is_empty();
-    let (own, is_certain) =
-        of_request(lines.unwrap_or_default(), &it.event.logical_id, it.reason());
+    let (own, is_certain) = of_request(lines.unwrap_or_default(), &it.event, it.reason());
     let (waited, is_silent) = (it.duration(reads.now), is_silent(it));
 
     if let Some(progress) = progress(lines.unwrap_or_default(), &it.event) {
@@ -134,7 +133,13 @@ fn conclude(
         );
         return;
     }
-    let Some(last) = own.iter().rfind(|it| it.ending != Ending::Running).or(own.last()) else {
+    let has_ended = !it.is_unfinished();
+    // Lambda's retry may get past a crash, but hardly past a time-out.
+    let retried = own
+        .iter()
+        .rfind(|it| it.ending != Ending::Running)
+        .filter(|it| it.ending == Ending::TimedOut || has_ended);
+    let Some(last) = retried.or(own.last()) else {
         let longest = configuration["Timeout"].as_u64().map_or(mins(15), secs);
         if it.is_unfinished() && function.configuration == Err(Code::NotFound) {
             found.conclude(

@@ -7,8 +7,10 @@ use crate::signed::{items, text};
 
 /// CloudFormation invokes the function within this many seconds of the resource's event.
 const PROMPT: i64 = 20;
+/// An invocation that begins later than this may be for any request.
+const QUEUED: i64 = 300;
 /// What the runtimes write when a handler has not returned.
-const CRASHES: [&str; 11] = [
+const CRASHES: [&str; 12] = [
     "Invoke Error",
     "Uncaught Exception",
     "Unhandled Promise Rejection",
@@ -19,6 +21,7 @@ const CRASHES: [&str; 11] = [
     "Error raised from handler method",
     "Unable to import module",
     "panic: ",
+    "panicked at",
     r#""stackTrace""#,
 ];
 const ERRORS: [&str; 9] = [
@@ -90,10 +93,18 @@ impl Line {
     }
 
     fn ending(&self) -> Option<Ending> {
-        // Python's runtime writes a space after the level, and its logger a tab.
-        let is_pythons =
-            self.text.starts_with("[ERROR] ") && !self.text[8..].starts_with(char::is_numeric);
+        // Python's runtime names the exception right after the level, unlike a logger.
+        let named = self
+            .text
+            .strip_prefix("[ERROR] ")
+            .and_then(|rest| rest.split([' ', '\n', '\r']).next());
+        let is_pythons = named.is_some_and(|name| {
+            name.starts_with(char::is_uppercase)
+                && (name.ends_with(':') || self.has(&["Traceback"]))
+        });
         Some(match () {
+            // Lambda repeats a slow initialisation within the invocation.
+            () if self.has(&["Phase: init"]) && self.has(&["Status: timeout"]) => return None,
             () if self.has(&[
                 "Task timed out after",
                 "Status: timeout",
@@ -104,7 +115,7 @@ impl Line {
             }
             () if self.has(&["Runtime.OutOfMemory", "signal: killed"]) => Ending::OutOfMemory,
             () if is_pythons
-                || (self.has(&CRASHES) && self.has(&["rror", "panic: ", "Exception"])) =>
+                || (self.has(&CRASHES) && self.has(&["rror", "panic", "Exception"])) =>
             {
                 Ending::Crashed
             }
@@ -122,17 +133,26 @@ impl Invocation<'_> {
     }
 
     fn own_lines(&self) -> impl DoubleEndedIterator<Item = &Line> {
-        self.lines.iter().copied().filter(|line| !line.is_routine())
+        // A crash may well mention the event's keys.
+        let is_crash = |line: &Line| {
+            line.ending() == Some(Ending::Crashed)
+                && !line.has(&["ResponseURL", "REPORT ", "platform."])
+        };
+        self.lines.iter().copied().filter(move |line| !line.is_routine() || is_crash(line))
     }
 
     /// The runtime's report of its end, or else the first error that it logged.
     pub(super) fn error(&self) -> Option<&str> {
         let is_error = |line: &&Line| {
             let text = line.text.to_lowercase();
-            let is_count = ["0 failed", "0 errors", "failed: 0", "errors: 0"]
+            let is_setting = |word: &&str| {
+                word.contains('=') && !word.starts_with("err") && !word.starts_with("level")
+            };
+            let text = Vec::from_iter(text.split(' ').filter(|word| !is_setting(word))).join(" ");
+            let is_harmless = ["warning", "0 failed", "0 errors", "failed: 0", "errors: 0"]
                 .iter()
                 .any(|it| text.contains(it));
-            ERRORS.iter().any(|word| text.contains(word)) && !is_count
+            ERRORS.iter().any(|word| text.contains(word)) && !is_harmless
         };
         let fatal = self.own_lines().find(|line| line.ending() == Some(self.ending));
         let first = || {
@@ -158,7 +178,8 @@ impl Invocation<'_> {
             "ConnectTimeout",
             "Connect timeout",
         ];
-        self.own_lines().any(|line| line.has(&signs))
+        let upload = ["s3", "cloudformation-custom-resource-response", "443", "send"];
+        self.own_lines().any(|line| line.has(&signs) && line.has(&upload))
     }
 
     /// The line of an error that names it.
@@ -169,11 +190,17 @@ impl Invocation<'_> {
     }
 
     /// Whether it names this resource, if it names any.
-    fn is_for(&self, logical_id: &str) -> Option<bool> {
+    fn is_for(&self, event: &Event) -> Option<bool> {
+        let names_another = |line: &&Line| {
+            line.has(&["StackId"]) && line.has(&[":stack/"]) && !line.has(&[&event.stack_id])
+        };
+        if self.lines.iter().any(names_another) {
+            return Some(false);
+        }
         let named = self.lines.iter().find_map(|line| line.value_of("LogicalResourceId"))?;
         Some(
             named.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty())?
-                == logical_id,
+                == event.logical_id,
         )
     }
 
@@ -218,13 +245,13 @@ fn invocations(lines: &[Line]) -> Vec<Invocation<'_>> {
 /// The invocations for one request, and whether they surely are. A function can serve many resources.
 pub(super) fn of_request<'a>(
     lines: &'a [Line],
-    logical_id: &str,
+    event: &Event,
     reason: &str,
 ) -> (Vec<Invocation<'a>>, bool) {
     let mut found = invocations(lines);
-    found.retain(|it| it.is_for(logical_id) != Some(false));
+    found.retain(|it| it.is_for(event) != Some(false));
     let is_named = |it: &Invocation<'_>| {
-        it.is_for(logical_id).is_some() || it.id.is_some_and(|id| reason.contains(id))
+        it.is_for(event).is_some() || it.id.is_some_and(|id| reason.contains(id))
     };
     if found.iter().any(is_named) {
         found.retain(is_named);
@@ -240,6 +267,7 @@ pub(super) fn of_request<'a>(
     found.retain(|it| ids.contains(&it.id));
     let is_certain =
         found.iter().all(|it| it.id == found[0].id || (it.is_bad() && found[0].is_bad()));
+    let is_certain = is_certain && first <= QUEUED;
     if !is_certain && found.iter().any(Invocation::is_bad) {
         found.retain(Invocation::is_bad);
     }

@@ -59,8 +59,9 @@ pub(super) async fn explain(reads: &Reads, it: &Activity, found: &mut Explanatio
         {
             let cause =
                 format!("The group cannot launch an instance: {}", text(failed, "StatusMessage"));
+            // The group tries again, and a lack of capacity can pass.
             return found.conclude(
-                true,
+                it.duration(reads.now) > mins(5),
                 cause,
                 "Mend the launch template, or the group's subnets and instance types.",
             );

@@ -139,6 +139,43 @@ async fn a_silent_function_is_a_fault_only_on_evidence() {
             "returned without answering: caught",
         ),
         (&plain, String::new(), true, "never invoked"),
+        (&plain, invocation("12 a thread 'main' panicked at src/main.rs:3"), true, "crashed"),
+        (
+            &plain,
+            invocation(r#"12 a Invoke Error {"errorMessage":"no 'ResourceProperties'"}"#),
+            true,
+            "no 'Resource",
+        ),
+        (
+            &plain,
+            invocation("12 a ERROR DeprecationWarning: old, with onError=retry"),
+            false,
+            "no answer has come",
+        ),
+        (
+            &plain,
+            "11 a INIT_REPORT Phase: init Status: timeout\n12 a START RequestId: r1".to_owned(),
+            false,
+            "still running",
+        ),
+        (
+            &plain,
+            "11 a START RequestId: r1\n12 a [ERROR] not ready, retrying".to_owned(),
+            false,
+            "still running",
+        ),
+        (
+            &plain,
+            invocation("12 a [ERROR] OSError: x") + "\n150 a START RequestId: r1",
+            false,
+            "still running",
+        ),
+        (
+            &plain,
+            "1700 a START RequestId: r9\n1701 a [ERROR] OSError: x".to_owned(),
+            false,
+            "perhaps for another",
+        ),
         (&plain, invocation("12 a started a build, 0 errors"), false, "no answer has come"),
         (
             &plain,
@@ -179,6 +216,9 @@ async fn another_requests_crash_in_a_shared_function_is_no_fault() {
     for other in [
         format!("12 b START RequestId: r2\n12 b {{'LogicalResourceId': 'Seed2'}}\n13 b {crash}"),
         format!("12 b START RequestId: r2\n13 b {crash}"),
+        format!(
+            "12 b START RequestId: r2\n12 b LogicalResourceId=Seed StackId=arn:stack/other/1\n13 b {crash}"
+        ),
         format!("600 b START RequestId: r2\n601 b {crash}"),
         format!("9 b {crash}\n9 b END RequestId: r0"),
     ] {

@@ -45,3 +45,17 @@ async fn a_service_that_was_deployed_behind_the_stacks_back_is_judged_to_the_end
         assert!(account.cloud.now() > 60 && (is_broken || report.is_conclusive()));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
+    let account = Account::updating(Cloud::new(UPDATING), [crash()]).await;
+    pass(30).await;
+    let since = account.cloud.time(30).try_into().unwrap();
+    let mut guard = Guard::new(Wait::latest("shop").cancel_on_failure(), since);
+    let wait = guard.next(&account.config).await.unwrap().unwrap();
+    assert_eq!(
+        (account.follow(wait).await.unwrap().verdict(), account.cloud.cancels()),
+        (Verdict::Failed, vec![])
+    );
+    assert!(guard.next(&account.config).await.unwrap().is_none());
+}
