@@ -22,8 +22,8 @@ type Spares = fn(&Captures<'_>, &str) -> bool;
 
 /// For each rule: words in lower case, without one of which it is not tried, since few texts have a
 /// secret; a pattern whose group `value` is the secret; and what it spares.
-const RULES: [(&[&str], &str, Spares); 16] = [
-    (&["private key"], r"PRIVATE KEY[A-Z ]*-----(?<value>[^-]+)", never),
+const RULES: [(&[&str], &str, Spares); 18] = [
+    (&["private key"], r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?<value>[^-]+)", never),
     // A line of a key, when the log has it on its own.
     (&[""], r"^(?<value>[A-Za-z0-9+/]{64,76})$", |found, _| {
         found["value"].bytes().all(|it| it.is_ascii_hexdigit())
@@ -44,7 +44,11 @@ const RULES: [(&[&str], &str, Spares); 16] = [
         r"\b(?<value>(?:AKIA|ASIA)[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]*|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|sk-|npm_|AIza)[\w-]{16,})",
         never,
     ),
-    (&["hooks.slack", "key="], r"(?:hooks\.slack\.com/services/|[?&]key=)(?<value>[\w/-]+)", never),
+    (
+        &["hooks", "/bot", "key="],
+        r"(?:slack\.com/services/|/api/webhooks/|telegram\.org/bot|[?&]key=)(?<value>[\w/:-]+)",
+        never,
+    ),
     (
         &["mysql", "curl", "redis-cli"],
         r"(?:mysql\w*\b.*? '?-p|curl\b.*? (?:-u|--user) [^\s:]*:|redis-cli\b.*? -a )(?<value>\S+)",
@@ -58,9 +62,15 @@ const RULES: [(&[&str], &str, Spares); 16] = [
     (&["cookie:"], r#"(?i)cookie: (?<value>[^\s"=]+=[^"\n]*)"#, never),
     (
         IN_NAMES,
-        r"(?i)(?:name|key)<Q>?\s*[:=]\s*<Q>?(?<name><NAME>)[^{}]{1,48}?value<Q>?\s*(?<sign>[:=])\s*(?<value><VALUE>)",
+        r"(?i)(?:name|key)<Q>?\s*[:=]\s*<Q>?[\w/]*?(?<name><NAME>)[^{}]{1,48}?value<Q>?\s*(?<sign>[:=])\s*(?<value><VALUE>)",
         is_harmless_pair,
     ),
+    (
+        IN_NAMES,
+        r"(?i)value<Q>?(?<sign>[: ])\s*(?<value>\x22[^\x22\n]*\x22|'[^'\n]*')(?: at |,\s*<Q>?name<Q>?:\s*)<Q>(?<name><NAME>)",
+        is_harmless_pair,
+    ),
+    (IN_NAMES, r"(?i)parameter (?<name><NAME>), value(?<sign>:) (?<value>\S+)", is_harmless_pair),
     (IN_NAMES, r"(?i)(?:^|\s)--(?<name><NAME>)(?<sign> )(?<value><VALUE>)", is_harmless_pair),
     (IN_NAMES, r"(?i)<(?<name><NAME>)(?<sign>>)(?<value>[^<\s]+)</", is_harmless_pair),
     (
@@ -115,7 +125,8 @@ fn is_harmless_pair(found: &Captures<'_>, text: &str) -> bool {
     HARMLESS_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
         || ["arn:", "{{resolve:", MASK].iter().any(|opening| bare.starts_with(opening))
         || (name.ends_with("tokens") && bare.trim_end_matches(',').parse::<u32>().is_ok())
-        || (sign == "'," && !value.starts_with('\''))
+        || (sign == "',"
+            && (!value.starts_with('\'') || text[start + found[0].len()..].starts_with(':')))
         || (sign == ":" && !is_joined && is_prose(found, text))
         || is_arn_or_action
         || opens_object
@@ -168,6 +179,10 @@ mod tests {
             "{'PASSWORD': 'SECRET'} and :token => SECRET",
             "mysql --password SECRET -h db",
             "Server=db;Pwd=SECRET;",
+            "{'Name': '/prod/db/password', 'Type': 'SecureString', 'Value': 'SECRET'}",
+            r#"{"value":"SECRET","name":"DB_PASSWORD"} Value 'SECRET' at 'password' failed"#,
+            "Invalid type for parameter MasterUserPassword, value: SECRET, type: int",
+            "https://discord.com/api/webhooks/1/SECRET https://api.telegram.org/bot1:SECRET/send",
             "Pwd={SECRET} DBPASS=SECRET MYSQL_PW=[SECRET REDIS_AUTH=SECRET API_TOKENS=SECRET",
             "Command '['mysql', '--password', 'SECRET']' failed",
             "mysql -u a -pSECRET && curl -u admin:SECRET x && redis-cli -a SECRET",

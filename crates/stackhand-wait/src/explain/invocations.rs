@@ -14,7 +14,7 @@ const CRASHES: [&str; 12] = [
     "Invoke Error",
     "Uncaught Exception",
     "Unhandled Promise Rejection",
-    "Runtime.",
+    "Runtime.ExitError",
     "Runtime exited",
     "Status: error",
     r#""status":"error""#,
@@ -152,7 +152,11 @@ impl Invocation<'_> {
             let is_harmless = ["warning", "0 failed", "0 errors", "failed: 0", "errors: 0"]
                 .iter()
                 .any(|it| text.contains(it));
-            ERRORS.iter().any(|word| text.contains(word)) && !is_harmless
+            // `KeyError` is one, and `ErrorCount` is not.
+            let ends_word = |word: &&str| {
+                text.split(word).skip(1).any(|rest| !rest.starts_with(char::is_alphabetic))
+            };
+            ERRORS.iter().any(ends_word) && !is_harmless
         };
         let fatal = self.own_lines().find(|line| line.ending() == Some(self.ending));
         let first = || {
@@ -191,9 +195,9 @@ impl Invocation<'_> {
 
     /// Whether it names this resource, if it names any.
     fn is_for(&self, event: &Event) -> Option<bool> {
-        let names_another = |line: &&Line| {
-            line.has(&["StackId"]) && line.has(&[":stack/"]) && !line.has(&[&event.stack_id])
-        };
+        let stack = format!(":stack/{}/", event.stack_id.split('/').nth(1)?);
+        let names_another =
+            |line: &&Line| line.has(&["StackId"]) && line.has(&[":stack/"]) && !line.has(&[&stack]);
         if self.lines.iter().any(names_another) {
             return Some(false);
         }

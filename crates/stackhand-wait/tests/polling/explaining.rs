@@ -148,7 +148,9 @@ async fn a_silent_function_is_a_fault_only_on_evidence() {
         ),
         (
             &plain,
-            invocation("12 a ERROR DeprecationWarning: old, with onError=retry"),
+            invocation(
+                "12 a handed on with ErrorCount 0\n13 a ERROR DeprecationWarning: old, with onError=retry",
+            ),
             false,
             "no answer has come",
         ),
@@ -176,7 +178,12 @@ async fn a_silent_function_is_a_fault_only_on_evidence() {
             false,
             "perhaps for another",
         ),
-        (&plain, invocation("12 a started a build, 0 errors"), false, "no answer has come"),
+        (
+            &plain,
+            invocation("12 a started a build, 0 errors, FailedCount 0"),
+            false,
+            "no answer has come",
+        ),
         (
             &plain,
             "11 a START RequestId: r1\n20 a error 1 of 5, retrying".to_owned(),
