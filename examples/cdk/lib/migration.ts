@@ -1,4 +1,4 @@
-import { CustomResource } from "aws-cdk-lib";
+import { CustomResource, type Duration } from "aws-cdk-lib";
 import type { ISecurityGroup, SelectedSubnets } from "aws-cdk-lib/aws-ec2";
 import type { BaseService, ContainerDefinition, ICluster } from "aws-cdk-lib/aws-ecs";
 import { Construct } from "constructs";
@@ -12,6 +12,12 @@ export interface MigrationProps {
   readonly command: string[];
   readonly subnets: SelectedSubnets;
   readonly securityGroups: ISecurityGroup[];
+  /** How many of a failed task's last log lines go into the stack's event. */
+  readonly logLines?: number;
+  /** How long the task may run. */
+  readonly timeout?: Duration;
+  /** How long it may wait for room in the cluster. */
+  readonly capacityTimeout?: Duration;
 }
 
 /** A Custom::EcsTask: one Fargate task that must succeed before the stack goes on. */
@@ -36,6 +42,9 @@ export class Migration extends Construct {
           },
         },
         Overrides: { ContainerOverrides: [{ Name: container.containerName, Command: props.command }] },
+        LogLines: props.logLines,
+        TimeoutSeconds: props.timeout?.toSeconds(),
+        CapacityTimeoutSeconds: props.capacityTimeout?.toSeconds(),
       },
     });
     // No property refers to the roles' policies, the groups' rules or the routes, but the task needs them.

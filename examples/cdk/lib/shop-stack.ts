@@ -1,4 +1,4 @@
-import { CfnOutput, Stack, type StackProps, Tags } from "aws-cdk-lib";
+import { CfnOutput, Duration, Stack, type StackProps, Tags } from "aws-cdk-lib";
 import { SubnetType, Vpc } from "aws-cdk-lib/aws-ec2";
 import { Cluster, ContainerImage } from "aws-cdk-lib/aws-ecs";
 import { ApplicationLoadBalancedFargateService } from "aws-cdk-lib/aws-ecs-patterns";
@@ -47,6 +47,7 @@ export class ShopStack extends Stack {
       command: ["sh", "-c", "echo Put your migration here"],
       subnets,
       securityGroups: service.connections.securityGroups,
+      timeout: Duration.minutes(15),
     }).runBefore(service);
 
     // Unlike a stack's own tags, these are written into the template, so they reach a Custom:: resource.
