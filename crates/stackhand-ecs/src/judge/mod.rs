@@ -100,6 +100,8 @@ impl<'a> Judge<'a> {
     }
 
     fn follow(&mut self, service: &'a Service, ours: &'a Deployment) -> Needs<Status> {
+        let is_on_probation = self.is_over_allowance(service) && !self.state.is_sweeping();
+        let earlier = self.state.rounds.filter(|_| is_on_probation);
         let advanced = self.state.observe(ours);
         if self.policy.is_onlooker {
             self.track_advance(service, ours);
@@ -111,9 +113,8 @@ impl<'a> Judge<'a> {
             Some(blocker) if blocker.is_unregistered_target() => Some(Awaiting::Registration),
             _ => self.awaiting(service, ours)?,
         };
-        let is_on_probation = self.is_over_allowance(service) && !self.state.is_sweeping();
-        let earlier = self.state.rounds.filter(|_| is_on_probation);
-        self.count_failures(awaiting.is_none())?;
+        // An old count would pass for a recovery.
+        self.count_failures(awaiting.is_none() || is_on_probation)?;
         self.state.has_relapsed |= earlier.zip(self.state.rounds).is_some_and(|(was, is)| {
             is.last_failure > was.last_failure && is.last_launch >= was.last_failure
         });

@@ -9,6 +9,8 @@ use crate::state::placed;
 
 /// The most seconds that tasks must last to clear the failures before them.
 const LONGEST_PROBATION: u32 = 900;
+/// The fewest, since a stopped task takes a moment to show.
+const SHORTEST_PROBATION: u32 = 10;
 /// ECS replaces a task within this many seconds, unless it is backing off.
 const RELAUNCH: u32 = 300;
 
@@ -90,7 +92,7 @@ impl Judge<'_> {
     fn has_outlived_failures(&self, service: &Service, ours: &Deployment) -> bool {
         let longest = self.state.rounds.map_or(0, |rounds| rounds.longest_attempt);
         self.trouble_free(service, ours)
-            > Some((longest.saturating_mul(3) / 2).min(LONGEST_PROBATION))
+            > Some((longest.saturating_mul(3) / 2).clamp(SHORTEST_PROBATION, LONGEST_PROBATION))
     }
 
     /// The seconds for which the last failure's replacements have lasted, if any run.

@@ -52,23 +52,22 @@ fn health_that_has_fooled_ecs_before_is_no_recovery() {
 
 #[test]
 fn a_crash_loop_that_looks_healthy_at_every_poll_fails_when_it_goes_on() {
-    for is_onlooker in [false, true] {
+    for (is_onlooker, soak, life) in
+        [false, true].into_iter().flat_map(|it| [(it, 60, 30), (it, 3, 30), (it, 3, 1)])
+    {
         let mut scene = Scene::complete();
-        scene.policy.is_onlooker = is_onlooker;
-        // One poll every 5 s, from the fourth round of 30 s to the fifth.
+        (scene.policy.is_onlooker, scene.policy.soak) = (is_onlooker, secs(soak));
         let polls = (91..150).step_by(5).map(|second| {
-            let rounds = second / 30;
+            let rounds = second / life;
             let task = |round: i64| {
-                let launch = date(round * 30);
-                crash(round * 30 + 29).created_at(launch).started_at(launch).build()
+                let launch = date(round * life);
+                crash((round + 1) * life).created_at(launch).started_at(launch).build()
             };
             scene.stopped = (0..rounds).flat_map(|round| [task(round), task(round)]).collect();
-            scene.running = vec![running(rounds * 30).build(); 2];
-            scene.service =
-                scene.service.clone().set_events(Some(vec![event(rounds * 30, STARTED)]));
+            scene.running = vec![running(rounds * life).build(); 2];
             scene.at(second).phase()
         });
-        assert_eq!(Vec::from_iter(polls)[9..], [Phase::Failed; 3], "{is_onlooker}");
+        assert_eq!(Vec::from_iter(polls)[7..], [Phase::Failed; 5], "{is_onlooker} {soak} {life}");
     }
 }
 
