@@ -220,3 +220,23 @@ async fn events_that_lag_prove_nothing_against_what_a_retried_create_made() {
     let retried = stack.hold_for(secs(50)).update(json!({"Version": 1})).await;
     assert_eq!(service.widgets(), [format!("{}:1", retried.id().unwrap())]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_delete_leaves_what_the_stack_has_retained_meanwhile() {
+    for (statuses, left) in [(&["DELETE_FAILED"][..], 0), (&["DELETE_FAILED", "DELETE_SKIPPED"], 1)]
+    {
+        let (mut stack, service) = stack(Protocol::Custom);
+        let created = stack.create(version(1)).await;
+        let delete = json!({
+            "RequestType": "Delete", "RequestId": "queued", "PhysicalResourceId": "w",
+            "StackId": created.answer()["StackId"], "LogicalResourceId": "Resource",
+            "ResourceType": "Custom::Resource", "ResourceProperties": version(1),
+            "ResponseURL": "https://127.0.0.1:9/cloudformation-response/queued?X-Amz-Date=20300101T000500Z",
+        });
+        stack.wait(mins(10)).await;
+        statuses.iter().for_each(|status| stack.record_event(status, "w"));
+        stack.invoke(&delete.to_string()).await.unwrap();
+        stack.settle().await;
+        assert_eq!(service.widgets().len(), left, "{statuses:?}");
+    }
+}

@@ -169,7 +169,8 @@ impl Admission<'_> {
             _ if event.at <= date => false,
             // A Delete that the table has never seen still has its work to do.
             "DELETE_FAILED" if !is_blind && self.driver.store.entry().is_none() => false,
-            "DELETE_FAILED" => is_delete && event.physical_id == reply.id,
+            // A skip means that the user has retained the resource since.
+            "DELETE_FAILED" | "DELETE_SKIPPED" => is_delete && event.physical_id == reply.id,
             "CREATE_COMPLETE" | "CREATE_FAILED" | "UPDATE_COMPLETE" | "UPDATE_FAILED" => !is_delete,
             _ => false,
         });
