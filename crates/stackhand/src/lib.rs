@@ -129,5 +129,6 @@ pub mod host {
     pub use crate::schema::{Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
     pub use crate::text::{plain_line, plain_lines, shorten};
+    pub use crate::time::in_words;
     pub use crate::traffic::{Unrepeatable, watched_by_steps};
 }

@@ -37,7 +37,8 @@ pub(crate) fn between(earlier: SystemTime, later: SystemTime) -> Duration {
     later.duration_since(earlier).unwrap_or_default()
 }
 
-pub(crate) fn in_words(duration: Duration) -> String {
+/// Says a duration as a reason does: `45 s`, `5 min` or `5 min 30 s`.
+pub fn in_words(duration: Duration) -> String {
     let seconds = duration.as_secs();
     match (seconds / 60, seconds % 60) {
         (0, seconds) => format!("{seconds} s"),
