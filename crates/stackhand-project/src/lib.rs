@@ -10,8 +10,10 @@ mod new;
 mod package;
 mod project;
 mod schema;
+mod text_file;
 
 pub use error::Error;
 pub use generate::{GenerateArgs, generate};
 pub use new::{NewArgs, new};
 pub use package::{PackageArgs, package};
+pub use text_file::{read_text, read_text_up_to};

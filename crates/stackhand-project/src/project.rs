@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::read_text;
 
 /// Where a command finds its crate.
 #[derive(clap::Args, Debug)]
@@ -73,12 +74,6 @@ impl Project {
             })?;
         Ok(root.join(schema))
     }
-}
-
-/// A file's text, without the byte order mark and carriage returns that editors may add.
-pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).map_err(|e| Error::in_file(path, e))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 /// The JSON files in `root`'s `folder`, if it has one, as sorted paths from `root`.

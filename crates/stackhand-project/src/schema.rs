@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::project::read_text;
+use crate::read_text;
 
 /// `Organization::Service::Resource`.
 #[derive(Clone, Debug)]

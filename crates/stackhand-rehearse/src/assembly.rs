@@ -1,8 +1,6 @@
 //! A CDK cloud assembly: the folder that `cdk synth` writes, usually `cdk.out`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -12,7 +10,7 @@ use crate::error::suggestion;
 
 const MANIFEST: &str = "manifest.json";
 /// A manifest can hold a stack trace for every construct.
-const MAX_BYTES: u64 = 256 << 20;
+const MAX_MEGABYTES: u64 = 256;
 
 /// One stack of a CDK app.
 ///
@@ -170,14 +168,11 @@ fn about(path: &Path, cause: impl AsRef<str>) -> Error {
 }
 
 fn read(folder: &Path) -> Result<Manifest, Error> {
-    let (path, mut text) = (folder.join(MANIFEST), String::new());
+    let path = folder.join(MANIFEST);
     if !path.exists() {
         let cause = "give a template, or the cdk.out that `cdk synth` writes";
         return Err(about(folder, format!("this folder has no {MANIFEST}; {cause}")));
     }
-    File::open(&path)
-        .and_then(|file| file.take(MAX_BYTES).read_to_string(&mut text))
-        .map_err(|error| about(&path, format!("cannot be read: {error}")))?;
-    serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
+    serde_json::from_str(&stackhand_project::read_text_up_to(&path, MAX_MEGABYTES)?)
         .map_err(|error| about(&path, format!("not a CDK manifest: {error}")))
 }

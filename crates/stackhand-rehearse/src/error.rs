@@ -16,6 +16,12 @@ impl Error {
     }
 }
 
+impl From<stackhand_project::Error> for Error {
+    fn from(error: stackhand_project::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 /// Something to say about one line of a template.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Remark {

@@ -1,12 +1,10 @@
 //! A template's bytes, and the name that errors give it.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use crate::Error;
-use crate::document::{self, MAX_BYTES};
+use crate::document::{self};
 
 /// A YAML or JSON template that has not been parsed yet.
 ///
@@ -26,15 +24,10 @@ impl Source {
         Self { file: file.into(), bytes: text.into() }
     }
 
-    /// Reads a template, or as much of an oversized one as it takes to refuse it.
+    /// Reads a file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let mut source = Self::new(path.as_ref().display().to_string(), "");
-        match File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut source.bytes))
-        {
-            Ok(_) => Ok(source),
-            Err(error) => Err(Error::about(&source.file, format!("cannot be read: {error}"))),
-        }
+        let path = path.as_ref();
+        Ok(Self::new(path.display().to_string(), stackhand_project::read_text(path)?))
     }
 
     /// Its text, without a byte-order mark and with plain line ends.

@@ -1,4 +1,4 @@
-//! The files that a user names: their text, and properties as CloudFormation would send them.
+//! The files that a user names, and properties as CloudFormation would send them.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -13,17 +13,11 @@ pub(super) fn refusal(path: &Path, cause: impl Display) -> Refusal {
     plain_text(&format!("{}: {cause}", path.display())).into()
 }
 
-pub(super) fn text(path: &Path) -> Result<String, Refusal> {
-    Ok(Source::read(path)?.text()?)
-}
-
 /// A JSON object whose scalars keep their types.
 pub(super) fn json(path: &Path) -> Result<Value, Refusal> {
-    let source = Source::read(path)?;
-    // That reader names the line of a mistake, and refuses a repeated key.
-    source.to_json(&mut Vec::new())?;
-    let value = serde_json::from_str(&source.text()?).ok().filter(Value::is_object);
-    value.ok_or_else(|| refusal(path, "expected a JSON object"))
+    let value: Value = serde_json::from_str(&stackhand_project::read_text(path)?)
+        .map_err(|error| refusal(path, format!("not valid JSON: {error}")))?;
+    if value.is_object() { Ok(value) } else { Err(refusal(path, "expected a JSON object")) }
 }
 
 /// Reads JSON or YAML, adding to `notes` whatever its author may not expect.

@@ -33,7 +33,8 @@ pub(super) struct Request {
 impl Request {
     pub(super) fn read(args: &Args, notes: &mut Vec<String>) -> Result<Self, Refusal> {
         let schema = args.schema.as_deref().map(|path| {
-            Schema::parse(&file::text(path)?).map_err(|error| file::refusal(path, error.message()))
+            Schema::parse(&stackhand_project::read_text(path)?)
+                .map_err(|error| file::refusal(path, error.message()))
         });
         let schema = schema.transpose()?;
         let (protocol, action, mut given) = match &args.event {

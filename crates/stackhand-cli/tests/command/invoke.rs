@@ -258,7 +258,7 @@ fn bad_files_are_refused_before_anything_runs() {
     let cases: [(&[u8], &str); 13] = [
         (b"// Mine\n{\n\"A\": 1\n}", "p:1: JSON and YAML have no // comments"),
         (b"", "p:1: the template is empty"),
-        (b"\xff\xfeA\0", "p:1: the file is UTF-16"),
+        (b"\xff\xfeA\0:\0", "p: /A is empty"),
         (b"{\n\"A\": 1,\n}", "p:3: not valid JSON"),
         (b"{\"A\": 1, \"A\": 2}", "p:1: duplicate key A"),
         (b"A: 1\nA: 2", "p:2: duplicate key A"),

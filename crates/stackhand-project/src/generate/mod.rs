@@ -9,7 +9,8 @@ mod shapes;
 use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-use crate::project::{Project, read_text, replace_file};
+use crate::project::{Project, replace_file};
+use crate::read_text;
 use crate::schema::Schema;
 
 /// Write a resource's Rust model from its schema

@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::hook_schema;
-use crate::project::{is_hook_schema, read_text};
+use crate::project::is_hook_schema;
+use crate::read_text;
 use crate::schema::{Schema, TypeName};
 
 /// The registry's limit on a schema.

@@ -5,7 +5,6 @@ mod extension;
 mod roles;
 mod targets;
 
-use std::fs;
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
@@ -122,7 +121,7 @@ fn archive(
     }
     for name in contract_test_files(test_folder)? {
         let path = test_folder.join(&name);
-        entries.push((name, fs::read(&path).map_err(|e| Error::in_file(&path, e))?));
+        entries.push((name, crate::read_text(&path)?.into()));
     }
     let entries =
         entries.iter().chain(&more).map(|(name, bytes)| (name.as_str(), bytes.as_slice()));

@@ -8,7 +8,8 @@ use stackhand::host::HookSchema;
 
 use crate::error::{Error, Result};
 use crate::hook_schema::resource_targets;
-use crate::project::{json_files, read_text};
+use crate::project::json_files;
+use crate::read_text;
 use crate::schema::TypeName;
 
 const FOLDER: &str = "target-schemas";

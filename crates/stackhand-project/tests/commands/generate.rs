@@ -76,14 +76,36 @@ fn check_fails_on_a_stale_model_and_writes_nothing() {
 }
 
 #[test]
-fn a_byte_order_mark_and_carriage_returns_change_nothing() {
+fn a_byte_order_mark_utf_16_and_carriage_returns_change_nothing() {
+    let encodings: [fn(String) -> Vec<u8>; 3] = [
+        String::into_bytes,
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let bytes = encode(format!("\u{feff}{}", text.replace('\n', "\r\n")));
+            fs::write(folder.path().join(name), bytes).unwrap();
+        };
+        write("schema.json", include_str!("fixtures/awkward.json"));
+        write("model.rs", include_str!("fixtures/awkward.rs"));
+        run(folder.path(), &format!("{GENERATE} --check")).unwrap();
+    }
+}
+
+#[test]
+fn a_file_that_is_too_large_or_no_text_is_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
-    fs::write(folder.path().join("schema.json"), windows(include_str!("fixtures/awkward.json")))
-        .unwrap();
-    fs::write(folder.path().join("model.rs"), windows(include_str!("fixtures/awkward.rs")))
-        .unwrap();
-    run(folder.path(), &format!("{GENERATE} --check")).unwrap();
+    for (bytes, words) in [
+        (&vec![b' '; 17 << 20][..], "schema.json: the file is larger than 16 MB"),
+        (b"{\r\"caf\xE9\"", "schema.json:2: this line is not UTF-8 text; save the file as UTF-8"),
+        (b"{\0}\0", "schema.json:1: this line is not UTF-8 text"),
+        (b"\xFF\xFE\n\0\0\xD8", "schema.json:2: this line is not UTF-16LE text"),
+    ] {
+        fs::write(folder.path().join("schema.json"), bytes).unwrap();
+        assert_refused(run(folder.path(), GENERATE), words);
+    }
 }
 
 #[test]
