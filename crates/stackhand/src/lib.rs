@@ -111,7 +111,7 @@ pub use secret::Secret;
 pub use stamp::Stamped;
 pub use tags::{TagDiff, TagRules, Tags};
 pub use text::plain_text;
-pub use time::{mins, secs};
+pub use time::{STALE_FOR, mins, secs};
 
 /// What the other stackhand crates build on. It may change in any release.
 #[doc(hidden)]

@@ -29,6 +29,9 @@ pub struct Stamped {
 }
 
 impl Stamped {
+    /// The key of the tag that holds the stamp, on a resource that takes tags.
+    pub const TAG: &'static str = "stackhand:origin";
+
     /// `id` is the primary identifier, and `stamp` the text on the resource, whatever it says.
     pub fn new(id: impl Into<String>, stamp: &str, created_at: SystemTime) -> Self {
         Self { id: id.into(), stamp: stamp.to_owned().try_into().ok(), created_at }

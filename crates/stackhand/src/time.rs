@@ -20,6 +20,10 @@ pub const fn mins(count: u64) -> Duration {
     Duration::from_secs(count.saturating_mul(60))
 }
 
+/// How long AWS's reads may lag behind a change. Before believing something that a stale read would
+/// show too, such as a missing resource, have it [confirmed](crate::Check::confirmed_for) for this long.
+pub const STALE_FOR: Duration = secs(20);
+
 /// Longer than any operation, yet safe to add to any clock.
 pub(crate) const FOREVER: Duration = mins(60 * 24 * 365);
 

@@ -13,8 +13,6 @@ use stackhand_lambda::SdkConfig;
 
 type Model = crate::model::{{model}};
 
-/// Marks a group with the stack and the request that made it.
-const STAMP_TAG: &str = "stackhand:origin";
 const LONGEST_NAME: usize = 128;
 
 pub struct Handler {
@@ -121,7 +119,7 @@ impl Handler {
     async fn create_group(&self, request: &Request, name: &str) -> Result<()> {
         let stamp = request.stamp();
         let call = self.logs.create_log_group().log_group_name(name);
-        let error = match call.tags(STAMP_TAG, &stamp).send().await {
+        let error = match call.tags(Stamped::TAG, &stamp).send().await {
             Ok(_) => return Ok(()),
             Err(error) => Error::from(error),
         };
@@ -138,7 +136,7 @@ impl Handler {
         let arn = format!("arn:{partition}:logs:{region}:{account}:log-group:{name}");
         let call = self.logs.list_tags_for_resource().resource_arn(arn);
         let mut tags = call.send().await?.tags.unwrap_or_default();
-        Ok(tags.remove(STAMP_TAG))
+        Ok(tags.remove(Stamped::TAG))
     }
 
     async fn set_retention(&self, name: &str, want: &Model) -> Result<()> {

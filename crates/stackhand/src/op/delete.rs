@@ -8,10 +8,8 @@ use tokio::time::{Instant, sleep};
 use super::{New, Op};
 use crate::retry::retry_until;
 use crate::sdk_error::is_aws_not_found;
-use crate::{Code, Error, Request, Resource, Result, secs};
+use crate::{Code, Error, Request, Resource, Result, STALE_FOR, secs};
 
-/// How long `read` may go on showing a resource that is gone.
-const STALE_FOR: Duration = secs(20);
 const READ_EVERY: Duration = secs(4);
 
 impl Op<New> {

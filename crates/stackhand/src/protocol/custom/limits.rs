@@ -47,8 +47,6 @@ pub(super) const BRIEF_PATIENCE: Duration = secs(3);
 pub(super) const TICK_PATIENCE: Duration = secs(30);
 /// After this long without the store, the one invocation that has the URL answers.
 pub(super) const LONGEST_OUTAGE: Duration = mins(5);
-/// How long reads must show nothing before a search believes them.
-pub(super) const STALE_FOR: Duration = secs(20);
 pub(super) const LONGEST_SEARCH: Duration = mins(5);
 
 const _: () = {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::host::{StackEvent, StackEvents};
-use super::limits::{BRIEF_PATIENCE, LONGEST_SEARCH, MOST_EVENT_PAGES, STALE_FOR, TICK_PATIENCE};
+use super::limits::{BRIEF_PATIENCE, LONGEST_SEARCH, MOST_EVENT_PAGES, TICK_PATIENCE};
 use super::wire::{Action, Lost, Operation, Phase, Properties, Reply, Suspect};
 use crate::engine::Handler;
 use crate::retry::retry_until;
@@ -138,7 +138,7 @@ impl Searcher {
             may_be_stale |= self.look_blindly(request, &mut findings).await?;
         }
         Ok(Check::ready(findings).confirmed_for(if may_be_stale {
-            STALE_FOR
+            crate::STALE_FOR
         } else {
             Duration::ZERO
         }))
