@@ -12,6 +12,7 @@ COMMAND = "stackhand-cli"
 LIBRARIES = [
     "stackhand",
     "stackhand-ecs",
+    "stackhand-http",
     "stackhand-lambda",
     "stackhand-sim",
     "stackhand-test",

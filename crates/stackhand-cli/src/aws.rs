@@ -1,8 +1,6 @@
 //! The standard AWS configuration, over our own HTTPS client.
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{env, fs};
 
@@ -15,14 +13,11 @@ use aws_config::sts::AssumeRoleProvider;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider};
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
-use aws_smithy_http_client::tls::{TlsContext, TrustStore};
-use aws_smithy_http_client::{Connector, proxy::ProxyConfig, tls};
-use aws_smithy_runtime_api::client::http::{SharedHttpClient, SharedHttpConnector, http_client_fn};
 use clap::builder::NonEmptyStringValueParser;
 use rustls::RootCertStore;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use stackhand::plain_text;
+use stackhand_http::{ProxyConfig, TlsContext, TrustStore};
 use tokio::time::timeout;
 
 use crate::Refusal;
@@ -98,7 +93,8 @@ impl Account {
         let profile = Profile::load(name).await?;
         let bundle = env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty());
         let bundle = bundle.as_ref().map(Path::new).or(profile.ca_bundle().map(Path::new));
-        let http = https_client(bundle.map(trusting).transpose()?.unwrap_or_default());
+        let trust = bundle.map(trusting).transpose()?.unwrap_or_default();
+        let http = stackhand_http::client(trust, ProxyConfig::from_env());
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http.clone())
             .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT).build());
@@ -178,26 +174,5 @@ fn trusting(bundle: &Path) -> Result<TlsContext, String> {
     };
     read().map_err(|error| {
         format!("cannot use {}, from AWS_CA_BUNDLE or ca_bundle: {error}", bundle.display())
-    })
-}
-
-/// Like the SDK's default client, which is not compiled in, it honours `HTTPS_PROXY` and keeps
-/// one connection pool for each set of time-outs.
-fn https_client(trust: TlsContext) -> SharedHttpClient {
-    let pools = Mutex::new(HashMap::new());
-    http_client_fn(move |settings, components| {
-        let connect = || {
-            let mut builder = Connector::builder()
-                .connector_settings(settings.clone())
-                .proxy_config(ProxyConfig::from_env());
-            builder.set_sleep_impl(components.sleep_impl());
-            let builder = builder.tls_provider(tls::Provider::Rustls(CryptoMode::Ring));
-            SharedHttpConnector::new(builder.tls_context(trust.clone()).build())
-        };
-        let mut pools = pools.lock().unwrap_or_else(PoisonError::into_inner);
-        pools
-            .entry((settings.connect_timeout(), settings.read_timeout()))
-            .or_insert_with(connect)
-            .clone()
     })
 }

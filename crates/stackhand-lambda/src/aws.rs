@@ -16,11 +16,12 @@ use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_types::SdkConfig;
 use stackhand::host::{Credentials, watched_by_steps};
 use stackhand::secs;
+use stackhand_http::{ProxyConfig, TlsContext};
 
 /// Lambda puts the region and the role's credentials in the environment, so no other source is asked.
 pub(crate) async fn from_environment() -> SdkConfig {
     aws_config::defaults(BehaviorVersion::latest())
-        .http_client(crate::https::client())
+        .http_client(stackhand_http::client(TlsContext::default(), ProxyConfig::disabled()))
         .region(EnvironmentVariableRegionProvider::new())
         .credentials_provider(EnvironmentVariableCredentialsProvider::new())
         .load()

@@ -21,7 +21,7 @@ use crate::rules::Rules;
 use crate::stack_events::CloudFormation;
 use crate::table::DynamoTable;
 use crate::types::{Type, Types, erase};
-use crate::{aws, provider_logs, upload};
+use crate::{aws, presigned, provider_logs};
 
 /// Lambda allows ten seconds for start-up.
 const START_UP_TIME: Duration = secs(8);
@@ -222,7 +222,7 @@ impl Function {
 /// Gives the delivery of logs or metrics the time that the answer can spare.
 pub(crate) async fn report(invocation: &Invocation, delivery: impl Future) {
     let until = invocation.ends().min(Instant::now() + REPORTING_TIME);
-    if !matches!(timeout_at(until, AssertUnwindSafe(delivery).catch_unwind()).await, Ok(Ok(_))) {
+    if timeout_at(until, delivery).await.is_err() {
         tracing::warn!("provider logs or metrics were not delivered in time");
     }
 }
@@ -278,7 +278,7 @@ impl CustomHost for Host<'_> {
     }
 
     fn upload<'a>(&'a self, url: &'a str, body: &'a str) -> BoxFuture<'a, Result<()>> {
-        Box::pin(upload::put(&self.function.aws, url, body))
+        Box::pin(presigned::upload(&self.function.aws, url, body))
     }
 }
 

@@ -13,7 +13,7 @@ use stackhand::{Code, Error, Op, Result};
 use crate::function::{Function, HookServer, Settings, report};
 use crate::logs::Capture;
 use crate::types::{Type, Types};
-use crate::{aws, download, provider_logs};
+use crate::{aws, presigned, provider_logs};
 
 type Findings = BoxFuture<'static, Result<Vec<Finding>>>;
 
@@ -95,6 +95,6 @@ impl HookHost for Host<'_> {
     }
 
     fn download<'a>(&'a self, url: &'a str, limit: usize) -> BoxFuture<'a, Result<Vec<u8>>> {
-        Box::pin(download::get(&self.aws, url, limit))
+        Box::pin(presigned::download(&self.aws, url, limit))
     }
 }

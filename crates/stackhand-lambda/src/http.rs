@@ -15,10 +15,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stackhand::host::{Unrepeatable, shorten};
 use stackhand::{Code, Error, Result, secs};
+use stackhand_http::exchange;
 use url::Url;
 
 use crate::echo::masked;
-use crate::transport::exchange;
 
 /// How much of a refusal's body an error quotes.
 const LONGEST_QUOTE: usize = 300;
@@ -249,15 +249,13 @@ impl HttpCall {
     pub async fn send_for_any_status(self) -> Result<HttpAnswer> {
         let (Http(aws), (url, mut request)) = (self.http, self.parts?);
         authorize(&url, &mut request)?;
-        let (origin, path) = (
-            url.origin().ascii_serialization(),
-            &url[url::Position::BeforePath..url::Position::AfterQuery],
-        );
+        let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
+        let address = url.origin().ascii_serialization() + path;
         let copy = request.try_clone().ok_or_else(|| invalid("its body is a stream"))?;
         let has_key = (request.headers().iter())
             .any(|(name, key)| name.contains("idempotency") && !key.is_empty());
         let unrepeatable = (!self.is_idempotent && !has_key).then(Unrepeatable::begin);
-        let answer = exchange(&aws, &origin, path, copy).await;
+        let answer = exchange(&aws, &address, copy, usize::MAX).await;
         let retry_after =
             answer.as_ref().ok().and_then(|(_, headers, _)| retry_after(headers, &aws));
         let had_no_effect = match &answer {

@@ -48,15 +48,14 @@ compile_error!(
 );
 
 mod aws;
-mod download;
 mod echo;
 mod function;
 mod hook;
 mod http;
-mod https;
 mod logs;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod presigned;
 mod provider_logs;
 mod rules;
 mod runtime;
@@ -64,9 +63,7 @@ mod runtime;
 mod scheduler;
 mod stack_events;
 mod table;
-mod transport;
 mod types;
-mod upload;
 
 use std::convert::Infallible;
 use std::fmt::Display;

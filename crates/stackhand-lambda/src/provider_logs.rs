@@ -2,10 +2,10 @@
 
 use std::time::UNIX_EPOCH;
 
-use aws_sdk_cloudwatchlogs::Client;
-use aws_sdk_cloudwatchlogs::types::InputLogEvent;
 use aws_types::SdkConfig;
-use stackhand::{Code, Error, Result};
+use serde_json::{Value, json};
+use stackhand::{Code, Result};
+use stackhand_http::signed::SignedClient;
 
 use crate::logs::Lines;
 
@@ -14,41 +14,39 @@ pub(crate) async fn deliver(provider: &SdkConfig, group: Option<&str>, stream: &
     let Some(group) = group.filter(|_| !lines.is_empty()) else {
         return;
     };
-    if let Err(error) = put(&Client::new(provider), group, stream, lines).await {
+    if let Err(error) = put(&SignedClient::new(provider), group, stream, lines).await {
         tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "provider logs were not delivered");
     }
 }
 
-async fn put(logs: &Client, group: &str, stream: &str, mut lines: Lines) -> Result<()> {
+async fn put(client: &SignedClient, group: &str, stream: &str, mut lines: Lines) -> Result<()> {
     // A batch must be in order, and a clock can step back.
     lines.sort_by_key(|(time, _)| *time);
     let events = lines.into_iter().map(|(time, line)| {
         let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        InputLogEvent::builder()
-            .timestamp(millis.try_into().unwrap_or(i64::MAX))
-            .message(line)
-            .build()
+        json!({"timestamp": millis, "message": line})
     });
-    let events = Some(events.collect::<Result<_, _>>()?);
-    let put =
-        logs.put_log_events().log_group_name(group).log_stream_name(stream).set_log_events(events);
-    let create_stream = logs.create_log_stream().log_group_name(group).log_stream_name(stream);
+    let stream = json!({"logGroupName": group, "logStreamName": stream});
+    let mut batch = stream.clone();
+    batch["logEvents"] = events.collect();
+    let put = || client.json("logs", "Logs_20140328.PutLogEvents", batch.clone());
+    let create_stream = || client.json("logs", "Logs_20140328.CreateLogStream", stream.clone());
 
     // The stream usually exists, so that case gets the single call.
-    if !is_missing(put.clone().send().await)? {
+    if !is_missing(put().await)? {
         return Ok(());
     }
-    if is_missing(create_stream.clone().send().await)? {
-        is_missing(logs.create_log_group().log_group_name(group).send().await)?;
-        is_missing(create_stream.send().await)?;
+    if is_missing(create_stream().await)? {
+        let group = json!({"logGroupName": group});
+        is_missing(client.json("logs", "Logs_20140328.CreateLogGroup", group).await)?;
+        is_missing(create_stream().await)?;
     }
-    put.send().await?;
-    Ok(())
+    put().await.map(drop)
 }
 
 /// Whether a call failed for want of its stream or group. What exists already counts as made.
-fn is_missing<T>(result: Result<T, impl Into<Error>>) -> Result<bool> {
-    match result.map_err(Into::into) {
+fn is_missing(result: Result<Value>) -> Result<bool> {
+    match result {
         Err(error) if error.code() == Code::NotFound => Ok(true),
         Err(error) if error.code() != Code::AlreadyExists => Err(error),
         _ => Ok(false),

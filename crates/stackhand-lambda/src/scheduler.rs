@@ -1,7 +1,6 @@
 //! Wake-ups as EventBridge Scheduler schedules, which have no tight quota.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use aws_sdk_scheduler::Client;
 use aws_sdk_scheduler::types::{FlexibleTimeWindow, FlexibleTimeWindowMode, Target};
@@ -23,33 +22,30 @@ pub(crate) struct Schedules {
     function_arn: String,
     /// From the function's settings, or else from the schedule of an operation begun under others.
     role: OnceLock<String>,
-    /// The slot that each schedule held when this invocation last saw it.
-    occupants: Mutex<BTreeMap<String, Slot>>,
 }
 
 impl Schedules {
     pub(crate) fn new(aws: &SdkConfig, function_arn: String, role: Option<String>) -> Self {
         let role = role.map(OnceLock::from).unwrap_or_default();
-        Self { client: Client::new(aws), function_arn, role, occupants: Mutex::default() }
+        Self { client: Client::new(aws), function_arn, role }
     }
 
-    fn occupants(&self) -> MutexGuard<'_, BTreeMap<String, Slot>> {
-        self.occupants.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn schedule_of(&self, slot: &Slot) -> Option<String> {
-        let occupants = self.occupants();
-        names(slot).find(|name| !slot.is_shared() || occupants.get(name) == Some(slot))
+    /// The name of the schedule that holds `slot`. A shared slot may have any of several.
+    async fn schedule_of(&self, slot: &Slot) -> Result<Option<String>> {
+        let holds = |input: String| WakeUp::parse(&input).is_ok_and(|it| it.slot() == slot);
+        for name in names(slot) {
+            if !slot.is_shared() || self.get(name.clone()).await?.is_some_and(holds) {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
     }
 
     async fn get(&self, name: String) -> Result<Option<String>> {
-        let get = self.client.get_schedule().name(&name);
+        let get = self.client.get_schedule().name(name);
         let target = found("scheduler:GetSchedule", get.send().await)?.and_then(|it| it.target);
         let Some(target) = target else { return Ok(None) };
         self.role.get_or_init(|| target.role_arn);
-        if let Some(stored) = target.input.as_deref().and_then(|input| WakeUp::parse(input).ok()) {
-            self.occupants().insert(name, stored.slot().clone());
-        }
         Ok(target.input)
     }
 
@@ -121,7 +117,7 @@ impl WakeUps for Schedules {
 
     fn store<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
-            let Some(name) = self.schedule_of(slot) else { return Ok(false) };
+            let Some(name) = self.schedule_of(slot).await? else { return Ok(false) };
             let (target, window) = self.target(input)?;
             let update = self.client.update_schedule().name(name).schedule_expression(EVERY_MINUTE);
             let updated = update.target(target).flexible_time_window(window).send().await;
@@ -131,11 +127,9 @@ impl WakeUps for Schedules {
 
     fn remove<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let Some(name) = self.schedule_of(slot) else { return Ok(()) };
-            let deleted = self.client.delete_schedule().name(&name).send().await;
-            found("scheduler:DeleteSchedule", deleted)?;
-            self.occupants().remove(&name);
-            Ok(())
+            let Some(name) = self.schedule_of(slot).await? else { return Ok(()) };
+            let deleted = self.client.delete_schedule().name(name).send().await;
+            found("scheduler:DeleteSchedule", deleted).map(drop)
         })
     }
 

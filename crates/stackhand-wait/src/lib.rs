@@ -64,12 +64,13 @@ mod polling;
 mod reader;
 mod report;
 mod services;
-mod signed;
 mod stack;
 mod subject;
 mod wait;
 mod way_out;
 mod why;
+
+use stackhand_http::signed;
 
 pub use activity::Activity;
 pub use cause::Cause;
