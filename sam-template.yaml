@@ -2,8 +2,7 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: >-
   The functions behind Custom::EcsService, Custom::EcsCluster and Custom::EcsTask. Deploy one stack of
-  it in each account and region, after
-  `cargo lambda build --release -p ecs-service -p ecs-cluster -p ecs-task`.
+  it in each account and region.
 
 Parameters:
   LogRetentionDays:

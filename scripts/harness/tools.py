@@ -5,14 +5,14 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from .script import ROOT, Failure, run, step, without_aws_settings
+from .script import ROOT, Failure, Word, run, step, without_aws_settings
 
 BUILD_SECONDS = 3600
-#: The commit whose install time the benchmark compares with.
-RELEASE = "56ace40"
 
 
 def cfn() -> Path:
@@ -42,8 +42,10 @@ def emulator() -> Path:
     )
 
 
-def cargo_lambda() -> Path:
-    return _installed("cargo-lambda", ["cargo-lambda==1.9.2", "ziglang==0.17.1"])
+def builders() -> Path:
+    """What builds for an older glibc than this machine's: the handlers, and the wheel."""
+    requirements = ["cargo-lambda==1.9.2", "maturin==1.17.3", "ziglang==0.17.1"]
+    return _installed("builders", requirements)
 
 
 def linters() -> Path:
@@ -65,17 +67,27 @@ def peers() -> Path:
     )
 
 
-def target_folder() -> Path:
-    metadata = run("cargo", "metadata", "--no-deps", "--format-version=1")
-    return Path(json.loads(metadata)["target_directory"])
+def auditors() -> Path:
+    """cargo-deny and actionlint, from conda-forge: their makers publish no wheel."""
+    home = ROOT / ".tools/auditors"
+    packages = ["actionlint=1.7.12", "cargo-deny=0.19.0"]
+    with _install_once("auditors", [str(home), *packages]) as is_stale:
+        if is_stale:
+            create = ("micromamba", "create", "--yes", f"--prefix={home}")
+            channel = ("--override-channels", "--channel=conda-forge")
+            run(*create, *channel, *packages, seconds=1200)
+    return home / "bin"
 
 
-def release_source(folder: Path) -> Path:
-    """Unpacks the release's files into `folder`."""
-    archive = folder.with_suffix(".tar")
-    run("git", "archive", f"--output={archive}", RELEASE)
-    shutil.unpack_archive(archive, folder)
-    return folder
+def cdk_example() -> Path:
+    """examples/cdk, with its packages and the CDK CLI installed."""
+    app = ROOT / "examples/cdk"
+    locked = (app / "package-lock.json").read_text(encoding="utf-8")
+    with _install_once("cdk", [str(app), locked]) as is_stale:
+        if is_stale or not (app / "node_modules").is_dir():
+            install = ("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+            run(*install, "--no-update-notifier", cwd=app, seconds=600)
+    return app
 
 
 def _installed(
@@ -86,34 +98,60 @@ def _installed(
 ) -> Path:
     """The bin folder of a virtual environment, which is made again when it is stale."""
     home = (ROOT / ".tools" / name).resolve()
-    # Written last, so that a broken install is not reused. The path is in it because a
-    # virtual environment cannot move.
-    stamp = home / "installed-from.json"
-    wanted = json.dumps([str(home), sys.version, requirements, also_depends_on])
-    home.parent.mkdir(exist_ok=True)
-    # Scripts that run side by side share their tools.
-    with home.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not stamp.is_file() or stamp.read_text(encoding="utf-8") != wanted:
-            step(f"Install .tools/{name}")
+    # The path counts because a virtual environment cannot move.
+    inputs = [str(home), sys.version, *requirements, also_depends_on]
+    with _install_once(name, inputs) as is_stale:
+        if is_stale:
             run(sys.executable, "-m", "venv", "--clear", home, seconds=600)
             # Most modules are never imported, and Python compiles the rest on first use.
             pip = (home / "bin/python", "-m", "pip", "install")
             options = [] if compiled else ["--no-compile"]
             run(*pip, *options, *requirements, seconds=1200)
-            stamp.write_text(wanted, encoding="utf-8")
     return home / "bin"
+
+
+@contextmanager
+def _install_once(name: str, inputs: list[str]) -> Iterator[bool]:
+    """Says whether a tool must be installed, and keeps other scripts out meanwhile."""
+    stamp, wanted = ROOT / ".tools" / name / "installed-from.json", json.dumps(inputs)
+    stamp.parent.parent.mkdir(exist_ok=True)
+    with stamp.parent.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        is_stale = not stamp.is_file() or stamp.read_text(encoding="utf-8") != wanted
+        if is_stale:
+            step(f"Install the tool {name}")
+            shutil.rmtree(stamp.parent, ignore_errors=True)
+        yield is_stale
+        # Written last, so that a broken install is not reused.
+        stamp.parent.mkdir(exist_ok=True)
+        stamp.write_text(wanted, encoding="utf-8")
+
+
+def workspace() -> Any:
+    return json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1"))
+
+
+def target_folder() -> Path:
+    return Path(workspace()["target_directory"])
+
+
+def build(*command: Word) -> None:
+    """Runs a build that may use the builders."""
+    env = without_aws_settings()
+    env["PATH"] = os.pathsep.join([str(builders()), *os.get_exec_path()])
+    run(*command, env=env, seconds=BUILD_SECONDS, show=True)
 
 
 def build_functions(lambda_dir: Path, packages: Iterable[str], *options: str) -> None:
     """Runs `cargo lambda build` as the deployment guide gives it."""
-    env = without_aws_settings()
-    env["PATH"] = os.pathsep.join([str(cargo_lambda()), *os.get_exec_path()])
     step("cargo lambda build")
     command = ["cargo", "lambda", "build", "--release", "--x86-64", "--locked"]
     command += [f"--package={package}" for package in packages]
-    command += [f"--lambda-dir={lambda_dir}", *options]
-    run(*command, env=env, seconds=BUILD_SECONDS, show=True)
+    build(*command, f"--lambda-dir={lambda_dir}", *options)
+
+
+def command() -> Path:
+    return debug_binaries("stackhand") / "stackhand"
 
 
 def debug_binaries(*names: str) -> Path:
@@ -124,8 +162,8 @@ def debug_binaries(*names: str) -> Path:
         step("Build the workspace")
         # The selection of `cargo test --workspace`. Any other has other features, and
         # would build the AWS SDK a second time.
-        build = ["cargo", "build", "--locked", "--workspace", "--all-targets"]
-        run(*build, seconds=BUILD_SECONDS, show=True)
+        selection = ("--locked", "--workspace", "--all-targets")
+        run("cargo", "build", *selection, seconds=BUILD_SECONDS, show=True)
         folder = target_folder() / "debug"
     for name in names:
         if not shutil.which(folder / name):

@@ -124,8 +124,8 @@ def _stackhand(*arguments: str) -> str:
     command = shutil.which("stackhand")
     if command is None:
         raise SysExitRecommendedError(
-            "The stackhand command is not on PATH. In its checkout, "
-            "run `cargo install --locked --path crates/stackhand-cli`."
+            "The stackhand command is not on PATH. Install its wheel, or in its "
+            "checkout run `cargo install --locked --path crates/stackhand-cli`."
         )
     done = subprocess.run(
         [command, *arguments], capture_output=True, encoding="utf-8", check=False

@@ -13,25 +13,25 @@ from ..script import Failure, run, step
 from . import points
 from .run import HANDLERS, SAM_TEMPLATE, Run
 
+#: Where the SAM template's CodeUri leads.
+LAMBDA_DIR = "target/lambda"
+
 
 def names() -> list[str]:
     template = SAM_TEMPLATE.read_text(encoding="utf-8")
-    return re.findall(r"CodeUri: target/lambda/(\S+)", template)
+    return re.findall(rf"CodeUri: {LAMBDA_DIR}/(\S+)", template)
 
 
-def build(lambda_dir: Path, is_emulated: bool) -> None:
-    """AWS always gets a fresh release build. An emulator takes what is built already."""
-    if is_emulated and (given := os.environ.get("STACKHAND_LAMBDA_DIR")):
-        for name in names():
-            if not Path(given, name, "bootstrap").is_file():
-                raise Failure(f"{given} has no {name}/bootstrap")
-            shutil.copytree(Path(given, name), lambda_dir / name)
-    elif is_emulated and os.environ.get("STACKHAND_BINARIES"):
+def build(cloud: Cloud) -> Path:
+    """A copy of the SAM template, with the code where it says. AWS gets a release build."""
+    lambda_dir = cloud.work / LAMBDA_DIR
+    if cloud.is_emulated and os.environ.get("STACKHAND_BINARIES"):
         binaries = tools.debug_binaries(*names())
         for name in names():
             _write_launcher(lambda_dir / name, binaries / name)
     else:
         tools.build_functions(lambda_dir, names())
+    return Path(shutil.copy(SAM_TEMPLATE, cloud.work))
 
 
 def _write_launcher(folder: Path, binary: Path) -> None:
@@ -47,15 +47,14 @@ def _write_launcher(folder: Path, binary: Path) -> None:
     run("cc", "-o", folder / "bootstrap", source)
 
 
-def deploy(this: Run) -> None:
-    step("Deploy sam-template.yaml")
+def deploy(this: Run, template: Path) -> None:
+    step(f"Deploy {template.name}")
     cloud = this.cloud
-    shutil.copy(SAM_TEMPLATE, cloud.work)
     cloud.aws_text("s3", "mb", f"s3://{this.bucket}")
     cloud.aws_text(
         "cloudformation",
         "package",
-        f"--template-file={SAM_TEMPLATE.name}",
+        f"--template-file={template}",
         f"--s3-bucket={this.bucket}",
         "--output-template-file=packaged.yaml",
         seconds=cloud.operation_seconds,

@@ -55,11 +55,6 @@ class Run:
         return bucket_name(self.name, self.account)
 
     @property
-    def lambda_dir(self) -> Path:
-        """Where the CodeUri of a copy of the SAM template leads."""
-        return self.cloud.work / "target/lambda"
-
-    @property
     def soak_seconds(self) -> int:
         """Longer than a container that crashes at once is shown as running."""
         return 3 if self.cloud.is_emulated else 60

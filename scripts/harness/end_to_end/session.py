@@ -3,8 +3,9 @@
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
-from ..binaries import stackhand_command
+from .. import tools
 from ..cloud import Cloud
 from ..script import Failure, note, step
 from . import account, consent, console, functions, inventory
@@ -32,7 +33,9 @@ def start(
     ask: bool,
     register: bool,
     extra: Sequence[Scene] = (),
+    release: tuple[Path, Path] | None = None,
 ) -> None:
+    """`release` is a command and a handlers' template to use, in place of a build."""
     step("Check the account")
     account.verify(cloud, account_id)
     report, wake_up = Report(cloud.is_emulated), WakeUp()
@@ -48,26 +51,26 @@ def start(
     if ask:
         consent.ask()
 
-    this = Run(cloud, account_id, name, stackhand_command(), report)
-    functions.build(this.lambda_dir, cloud.is_emulated)
+    command, template = release or (tools.command(), functions.build(cloud))
+    this = Run(cloud, account_id, name, command, report)
     # A profile can change, or expire, during a long build.
     account.verify(cloud, account_id)
     clean_up = CleanUp(cloud, account_id, name)
     note(f"If this process is killed, clean up with:\n  {clean_up.command}")
     try:
         with clean_up.on_exit():
-            _play(this, scenes)
+            _play(this, template, scenes)
     finally:
         report.show()
         console.step("The result")
 
 
-def _play(this: Run, scenes: Sequence[Scene]) -> None:
+def _play(this: Run, template: Path, scenes: Sequence[Scene]) -> None:
     """A scene that fails does not stop the others: a run on AWS is too rare for that."""
     failures = []
     try:
         this.scene_stack(BASE).create()
-        functions.deploy(this)
+        functions.deploy(this, template)
         for scene in scenes:
             try:
                 scene(this)

@@ -138,9 +138,12 @@ class SafetyTest(unittest.TestCase):
         self.assert_as_before()
 
     def test_a_failure_cleans_up(self) -> None:
-        found, printed = self.finish(
-            "--account", ACCOUNT, answer="yes\n", STACKHAND="false"
-        )
+        with tempfile.TemporaryDirectory() as broken:
+            for name in ("stackhand", *functions.names()):
+                Path(broken, name).symlink_to("/bin/false")
+            found, printed = self.finish(
+                "--account", ACCOUNT, answer="yes\n", STACKHAND_BINARIES=broken
+            )
         self.assertEqual(found, 1)
         self.assertRegex(
             printed, r"(?s)AWS bills for.*Type yes.*Delete \S+-base.*not exercised"

@@ -58,11 +58,11 @@ def deploy(this: Run, handler: str, passable_roles: str) -> str:
         "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
     }
     run(
-        tools.cargo_lambda() / "cargo-lambda",
+        tools.builders() / "cargo-lambda",
         "lambda",
         "deploy",
         f"--endpoint-url={cloud.url}",
-        f"--lambda-dir={this.lambda_dir}",
+        f"--lambda-dir={cloud.work / functions.LAMBDA_DIR}",
         f"--role={outputs['Role']}",
         f"--env-var=STACKHAND_TABLE={outputs['Table']}",
         "--timeout=900",

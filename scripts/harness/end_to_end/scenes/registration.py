@@ -5,7 +5,7 @@ from typing import Any
 from ...cloud import Cloud
 from ...script import ROOT, Failure, expect, run, step
 from ...stacks import Stack
-from .. import inventory, points
+from .. import functions, inventory, points
 from ..run import REGISTERED_TEMPLATE, ROLES, TYPE_LOG_GROUP, TYPE_NAME, Run
 from .checks import describe_service
 
@@ -54,7 +54,7 @@ def play(this: Run) -> None:
 
 def register(this: Run) -> None:
     cloud, out = this.cloud, this.cloud.work / "package"
-    binary = this.lambda_dir / "ecs-service/bootstrap"
+    binary = cloud.work / functions.LAMBDA_DIR / "ecs-service/bootstrap"
     package = (
         "package",
         ROOT / "handlers/ecs-service",
