@@ -4,7 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
-from .script import ROOT, run
+from . import tools
+from .script import ROOT
 
 
 def borrow_features(project: str | Path) -> None:
@@ -30,9 +31,8 @@ def borrow_features(project: str | Path) -> None:
 
 def _workspace_dependencies() -> dict[str, tuple[str, set[str]]]:
     """The version and features of each third-party crate that a member names."""
-    metadata = json.loads(run("cargo", "metadata", "--no-deps", "--format-version=1"))
     wanted: dict[str, tuple[str, set[str]]] = {}
-    for package in metadata["packages"]:
+    for package in tools.workspace()["packages"]:
         for it in package["dependencies"]:
             if it["source"]:
                 features = it["features"] + ["default"] * it["uses_default_features"]
