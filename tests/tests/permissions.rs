@@ -9,8 +9,8 @@ use std::collections::BTreeSet;
 use ecs_cluster::EcsCluster;
 use ecs_service::EcsService;
 use ecs_task::EcsTask;
-use saphyr_parser::{Event, Parser};
 use serde_json::{Value, json};
+use stackhand::host::Yaml;
 use stackhand::{Resource, secs};
 use stackhand_sim::{Ecs, Fate, Fleet};
 use stackhand_test::{Protocol, Stack};
@@ -32,22 +32,22 @@ const SAM: &str = include_str!("../../sam-template.yaml");
 const CARGO_LAMBDA: &str = include_str!("../../cargo-lambda-template.yaml");
 const NEW_PROJECT: &str = include_str!("../../crates/stackhand-project/templates/template.yaml");
 
-/// Tags such as `!Sub` are dropped, and their text stays.
+/// Functions such as `!Sub` are dropped, and their arguments stay.
 fn parse(template: &str) -> Value {
-    fn node<'a>(events: &mut impl Iterator<Item = Event<'a>>) -> Option<Value> {
-        Some(match events.next()? {
-            Event::StreamStart | Event::DocumentStart(_) => node(events)?,
-            Event::Scalar(text, ..) => json!(text),
-            Event::SequenceStart(..) => std::iter::from_fn(|| node(events)).collect(),
-            Event::MappingStart(..) => {
-                let entry = || Some((node(events)?.as_str()?.to_owned(), node(events)?));
-                std::iter::from_fn(entry).collect()
+    fn bare(value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(bare).collect(),
+            Value::Object(map) => {
+                match map.iter().find(|(key, _)| *key == "Ref" || key.starts_with("Fn::")) {
+                    Some((_, argument)) => bare(argument),
+                    None => map.iter().map(|(key, item)| (key.clone(), bare(item))).collect(),
+                }
             }
-            Event::SequenceEnd | Event::MappingEnd => return None,
-            other => panic!("the template has {other:?}"),
-        })
+            scalar => scalar.clone(),
+        }
     }
-    node(&mut Parser::new_from_str(template).map(|event| event.unwrap().0)).unwrap()
+    let yaml = Yaml::read(template, |_, text, _| Some(text.to_owned())).unwrap();
+    bare(&yaml.json.parse().unwrap())
 }
 
 fn resources() -> Value {

@@ -11,7 +11,8 @@ use crate::{Exit, Refusal, json, timeline};
 /// Rehearse a template's stackhand resources on a simulated ECS, offline
 ///
 /// The real handlers run in simulated time. Other resources are not simulated, and placeholders
-/// stand in for references to them.
+/// stand in for references to them. AWS's own services and task definitions are checked for what
+/// ECS would refuse.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Exit status: 0 success, 1 the stack failed, 2 bad input.")]
 pub(crate) struct Args {

@@ -91,7 +91,12 @@ pub(crate) fn print_findings(out: &mut Terminal, report: &Report) {
         out.line(format_args!("{BAD}refused:{BAD:#} {}", plain_text(&text)));
     }
     let failed = report.operations.iter().find(|operation| !operation.succeeded);
-    if let Some(last) = failed.or(report.operations.last()) {
+    let is_resource = |event: &&Event| event.type_name != "AWS::CloudFormation::Stack";
+    if events(report).filter(is_resource).all(|event| event.status == NOT_SIMULATED) {
+        out.line(format_args!(
+            "{GOOD}The checks found nothing that ECS would refuse.{GOOD:#} No handler ran."
+        ));
+    } else if let Some(last) = failed.or(report.operations.last()) {
         let (style, verdict) = if report.succeeded { (GOOD, "succeeded") } else { (BAD, "failed") };
         out.line(format_args!(
             "{style}The rehearsed {} {verdict}:{style:#} {}",

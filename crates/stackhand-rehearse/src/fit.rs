@@ -6,6 +6,7 @@ use stackhand::host::resolve_reference;
 use crate::document::{Node, Value};
 use crate::environment::Environment;
 use crate::error::Remark;
+use crate::template::stand_in;
 
 /// The properties as a handler receives them. Each stand-in that had to be replaced by a guess, or
 /// left out, gets a note.
@@ -64,8 +65,11 @@ impl<'a> Fitter<'a> {
                 let outcome = guess
                     .as_ref()
                     .map_or("it is left out".to_owned(), |guess| format!("{guess} stands in"));
-                self.notes
-                    .push(node.remark(format!("only AWS knows the value of {name}, so {outcome}")));
+                let why = match text.contains(stand_in::SECRET) {
+                    true => format!("the value of {name} is NoEcho"),
+                    false => format!("only AWS knows the value of {name}"),
+                };
+                self.notes.push(node.remark(format!("{why}, so {outcome}")));
                 guess.map(Json::from)
             }
         }
@@ -87,8 +91,8 @@ fn limit(rules: &Json, name: &str) -> usize {
 /// An optional value is best left to its default: a guessed time-out could fail the stack.
 fn guess(text: &str, rules: &Json, name: &str, needed: bool) -> Option<String> {
     let is_port = name.ends_with("Port");
-    // ECS needs these two, although the schema lets them go.
-    if !needed && !is_port && name != "Weight" {
+    // ECS needs ports and weights, and a service may name the cluster, although the schema lets them go.
+    if !needed && !is_port && name != "Weight" && name != "ClusterName" {
         return None;
     }
     match (&rules["enum"][0], rules["type"].as_str()?) {

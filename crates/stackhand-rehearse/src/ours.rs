@@ -7,6 +7,8 @@ use ecs_service::EcsService;
 use ecs_task::EcsTask;
 use serde_json::Value;
 use stackhand::Resource;
+use stackhand::host::Schema;
+use stackhand_lambda::Types;
 use stackhand_sim::Ecs;
 use stackhand_test::{Protocol, Stack};
 
@@ -18,13 +20,24 @@ pub(crate) const TYPES: [(&str, Kind); 5] = [
     ("Stackhand::ECS::Cluster", Kind::Cluster(Protocol::Registry)),
 ];
 
+pub(crate) const NATIVE_SERVICE: &str = "AWS::ECS::Service";
+
 /// Rehearsed on request, under the protocol with the tighter limits.
 pub(crate) const NATIVE_TYPES: [(&str, Kind); 2] = [
-    ("AWS::ECS::Service", Kind::Service(Protocol::Custom)),
+    (NATIVE_SERVICE, Kind::Service(Protocol::Custom)),
     ("AWS::ECS::Cluster", Kind::Cluster(Protocol::Custom)),
 ];
 
-#[derive(Clone, Copy)]
+/// One set for a whole stack, since each type's compiled schema takes a megabyte.
+pub(crate) fn handlers() -> Types {
+    TYPES.into_iter().fold(Types::new(), |types, (name, kind)| match kind {
+        Kind::Service(_) => types.with(name, EcsService::new),
+        Kind::Cluster(_) => types.with(name, EcsCluster::new),
+        Kind::Task => types.with(name, EcsTask::new),
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     Service(Protocol),
     Cluster(Protocol),
@@ -49,6 +62,15 @@ impl Kind {
         }
     }
 
+    /// What the schema has against these properties, if anything.
+    pub(crate) fn objection(self, mut properties: Value) -> Option<String> {
+        properties
+            .as_object_mut()?
+            .retain(|key, _| key != "ServiceToken" && key != "ServiceTimeout");
+        let schema = Schema::parse(&self.schema().to_string()).ok()?;
+        schema.validate(&schema.coerce(properties)).err().map(|error| error.to_string())
+    }
+
     /// The names that `Fn::GetAtt` takes.
     pub(crate) fn attributes(self) -> Vec<String> {
         let name =
@@ -61,12 +83,14 @@ impl Kind {
             .collect()
     }
 
-    pub(crate) fn handler(self, ecs: &Ecs, stack: &str, logical_id: &str) -> Stack {
-        let handler = match self {
-            Self::Service(protocol) => Stack::new(protocol, EcsService::new, &ecs.config()),
-            Self::Cluster(protocol) => Stack::new(protocol, EcsCluster::new, &ecs.config()),
-            Self::Task => Stack::new(Protocol::Custom, EcsTask::new, &ecs.config()),
+    pub(crate) fn handler(self, types: &Types, ecs: &Ecs, stack: &str, logical_id: &str) -> Stack {
+        let name = TYPES.iter().find(|(_, kind)| *kind == self).map_or("", |(name, _)| name);
+        let protocol = match self {
+            Self::Service(protocol) | Self::Cluster(protocol) => protocol,
+            Self::Task => Protocol::Custom,
         };
-        handler.named(stack, logical_id).without_leak_checks()
+        let (handler, ecs) =
+            (Stack::of_type(protocol, types.clone(), name, &ecs.config()), ecs.clone());
+        handler.named(stack, logical_id).without_leak_checks().skipping(move || ecs.bake_left())
     }
 }

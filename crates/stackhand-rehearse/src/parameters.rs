@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use crate::document::{self, Node, Value};
-use crate::error::{Checked, Remark};
+use crate::error::{Checked, Remark, suggestion};
 use crate::{Error, Source};
 
 /// What `describe-stacks` shows for a `NoEcho` parameter.
@@ -26,19 +26,21 @@ const FORMS: &str = "expected KEY=VALUE, or ParameterKey with ParameterValue";
 /// ```
 #[derive(Clone, Default)]
 pub struct Parameters {
-    pub(crate) given: BTreeMap<String, Given>,
-    pub(crate) notes: Vec<(String, Remark)>,
+    given: BTreeMap<String, Given>,
+    notes: Vec<(String, Remark)>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Given {
-    pub(crate) setting: Setting,
+struct Given {
+    setting: Setting,
     /// The file and line, unless it was given directly.
-    pub(crate) place: Option<(String, usize)>,
+    place: Option<(String, usize)>,
+    /// Whether it came as a bare `KEY=VALUE` argument, where nothing marks the value's end.
+    is_bare: bool,
 }
 
 #[derive(Clone)]
-pub(crate) enum Setting {
+enum Setting {
     Value(String),
     /// Whatever the stack has already.
     Previous,
@@ -60,38 +62,41 @@ impl Parameters {
         if !argument.contains('=') && Path::new(argument).exists() {
             return Self::read(&Source::read(argument)?);
         }
+        // No error quotes the argument, which may hold a secret.
+        let is_shorthand = argument.contains("ParameterKey=");
         if argument.starts_with("Parameter") && argument.matches("ParameterKey=").count() > 1 {
             return Err(Error::about("the parameters", "repeat the option for each ParameterKey"));
         }
-        let (name, setting) = pair(argument).ok_or_else(|| {
-            let start = argument.split('=').next().unwrap_or_default();
-            Error::about(&format!("{start:?}"), format!("{FORMS}, or file://PATH"))
-        })?;
-        Ok(Self::one(name, setting))
+        let (name, setting) =
+            pair(argument).filter(|(name, _)| is_name(name)).ok_or_else(|| {
+                Error::about(
+                    "the parameters",
+                    format!("{FORMS}, or the path of a file that exists"),
+                )
+            })?;
+        let given = Given { setting, place: None, is_bare: !is_shorthand };
+        Ok(Self { given: [(name, given)].into(), notes: Vec::new() })
     }
 
     /// A JSON or YAML file in any of the AWS CLI's forms, or one with a `KEY=VALUE` on each line.
     pub fn read(source: &Source) -> Result<Self, Error> {
-        let (text, mut notes) = (source.text()?, Vec::new());
+        let mut notes = Vec::new();
         let located = |remark: Remark| remark.into_error(&source.file);
         let mut given: BTreeMap<String, Given> = BTreeMap::new();
-        for (name, setting, line) in file_entries(&text, &mut notes).map_err(located)? {
+        for (name, setting, line) in file_entries(source, &mut notes)? {
             if !is_name(&name) {
-                let cause = format!("{name:?} is no parameter's name, which is letters and digits");
+                let cause = "a parameter's name is letters and digits";
                 return Err(located(Remark::new(line, cause)));
             }
-            let entry = Given { setting, place: Some((source.file.clone(), line)) };
+            let entry = Given { setting, place: Some((source.file.clone(), line)), is_bare: false };
             if let Some((_, first)) = given.insert(name.clone(), entry).and_then(|it| it.place) {
                 let cause = format!("{name} is given twice, first on line {first}");
                 return Err(located(Remark::new(line, cause)));
             }
         }
+        document::withhold_readings(&mut notes, |_| true);
         let notes = notes.into_iter().map(|note| (source.file.clone(), note)).collect();
         Ok(Self { given, notes })
-    }
-
-    pub(crate) fn one(name: String, setting: Setting) -> Self {
-        Self { given: [(name, Given { setting, place: None })].into(), notes: Vec::new() }
     }
 
     /// Of two values for one name, the later counts.
@@ -110,6 +115,54 @@ impl Parameters {
             Setting::Value(value) => Some((name.clone(), value.clone())),
             Setting::Previous => Some((name.clone(), previous(name)?)),
         }));
+    }
+
+    /// Holds the names against those that the templates declare, and gives the notes. As for
+    /// `aws cloudformation deploy`, a file may also serve other templates, so there only a likely
+    /// misspelling is refused. `home` is the place to blame for an argument.
+    pub(crate) fn check(
+        &self,
+        declared: &[&String],
+        home: (String, usize),
+    ) -> Result<Vec<(String, Remark)>, Error> {
+        let mut notes = self.notes.clone();
+        for (name, given) in &self.given {
+            let (file, line) = given.place.as_ref().unwrap_or(&home);
+            let (text, is_mistake) = if !declared.contains(&name) {
+                let is_unset =
+                    |it: &&&String| given.place.is_none() || !self.given.contains_key(**it);
+                let hint = suggestion(name, declared.iter().filter(is_unset));
+                let is_mistake = given.place.is_none() || !hint.is_empty();
+                let ending = if is_mistake { &hint } else { ", so its value is not used" };
+                (format!("no parameter is named {name}{ending}"), is_mistake)
+            } else if given.inner_names().next().is_some() {
+                let text = format!(
+                    "the value of {name} holds another KEY=VALUE; repeat the option for each \
+                     parameter, or write ParameterKey={name},ParameterValue=VALUE to keep it whole"
+                );
+                (text, given.inner_names().any(|it| !suggestion(it, declared).is_empty()))
+            } else {
+                continue;
+            };
+            let remark = Remark::new(*line, text);
+            if is_mistake {
+                return Err(remark.into_error(file));
+            }
+            notes.push((file.clone(), remark));
+        }
+        Ok(notes)
+    }
+}
+
+impl Given {
+    /// What would be further names, had several pairs been put in one argument.
+    fn inner_names(&self) -> impl Iterator<Item = &str> {
+        let value = match &self.setting {
+            Setting::Value(value) if self.is_bare => value,
+            _ => "",
+        };
+        let later = value.split(|c: char| c.is_whitespace() || c == ',' || c == ';').skip(1);
+        later.filter_map(|word| Some(word.split_once('=')?.0)).filter(|name| is_name(name))
     }
 }
 
@@ -153,16 +206,17 @@ fn pair(text: &str) -> Option<(String, Setting)> {
     (!name.is_empty()).then(|| (name.to_owned(), setting))
 }
 
-fn file_entries(text: &str, notes: &mut Vec<Remark>) -> Checked<Vec<Entry>> {
-    let lines = (1..).zip(text.lines().map(str::trim));
+fn file_entries(source: &Source, notes: &mut Vec<Remark>) -> Result<Vec<Entry>, Error> {
+    let lines = (1..).zip(source.text.lines().map(str::trim));
     let mut lines = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).peekable();
-    match lines.peek() {
+    let entries = match lines.peek() {
         None => Err(Remark::new(1, "the file is empty")),
         Some((_, first)) if assignment(first).is_some() => {
             lines.map(|(number, line)| line_entry(number, line)).collect()
         }
-        Some(_) => entries(&document::parse_data(text, notes)?),
-    }
+        Some(_) => entries(&source.parse(notes)?),
+    };
+    entries.map_err(|remark| remark.into_error(&source.file))
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {

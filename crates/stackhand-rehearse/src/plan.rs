@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::deployed::TASK_DEFINITION;
 use crate::document::Node;
 use crate::environment::Environment;
 use crate::error::{Checked, Remark, suggestion};
-use crate::ours::{Kind, NATIVE_TYPES, TYPES};
+use crate::ours::{Kind, NATIVE_SERVICE, NATIVE_TYPES, TYPES};
 use crate::template::{Resource, Template};
 use crate::{Error, Source};
 
@@ -22,12 +23,17 @@ impl Plan {
         parameters: &BTreeMap<String, String>,
         native: bool,
     ) -> Result<Self, Error> {
-        let located = |remark: Remark| remark.into_error(&source.file);
-        let template = Template::parse(&source.bytes, env, parameters).map_err(located)?;
-        let mut plan = Self { file: source.file.clone(), template, native };
-        let notes = plan.check().map_err(located)?;
-        plan.template.notes.extend(notes);
-        Ok(plan)
+        let read = || {
+            let mut notes = Vec::new();
+            let (file, root) = source.template(&mut notes)?;
+            let template = Template::new(root, notes, env, parameters);
+            let template = template.map_err(|remark| remark.into_error(&file))?;
+            let mut plan = Self { file, template, native };
+            let notes = plan.check().map_err(|remark| remark.into_error(&plan.file))?;
+            plan.template.notes.extend(notes);
+            Ok(plan)
+        };
+        read().map_err(|error| source.advise(error))
     }
 
     /// Which of our handlers serves a resource, if any does.
@@ -117,6 +123,19 @@ impl Plan {
         self.template.resources.iter().any(|resource| self.kind(resource).is_some())
     }
 
+    /// Whether it has something that ECS could refuse, and no service that a condition leaves out.
+    pub(crate) fn is_checkable(&self) -> bool {
+        let has = |wanted: &str| self.template.resources.iter().any(|it| it.type_name == wanted);
+        has(NATIVE_SERVICE) || has(TASK_DEFINITION) && self.left_out().is_none()
+    }
+
+    /// Why a resource that would be rehearsed or checked is not there.
+    fn left_out(&self) -> Option<Remark> {
+        let counts =
+            |type_name: &str| type_name == NATIVE_SERVICE || self.kind_of(type_name).is_some();
+        self.template.left_out.iter().find(|(it, _)| counts(it)).map(|(_, why)| why.clone())
+    }
+
     /// A remark for each of AWS's own resources that `--native` would rehearse.
     pub(crate) fn passed_over(&self) -> impl Iterator<Item = Remark> {
         let is_native = |resource: &&Resource| {
@@ -130,32 +149,29 @@ impl Plan {
     }
 
     pub(crate) fn nothing_to_rehearse(&self) -> Error {
-        let mut left_out = self.template.left_out.iter();
-        let left_out = left_out.find(|(type_name, _)| self.kind_of(type_name).is_some());
         let mut resources = self.template.resources.iter();
         let nested = resources.find(|it| it.type_name == "AWS::CloudFormation::Stack").map(|it| {
             let text = format!("{} is a nested stack, so rehearse its own template", it.name);
             Remark::new(it.line, text)
         });
-        match self.passed_over().next().or(left_out.map(|(_, why)| why.clone())).or(nested) {
+        match self.left_out().or(self.passed_over().next()).or(nested) {
             Some(Remark { line, text }) => {
                 Remark::new(line, format!("nothing to rehearse: {text}")).into_error(&self.file)
             }
             None => {
-                let (ours, native) = (
-                    TYPES.map(|(name, _)| name).join(", "),
-                    NATIVE_TYPES.map(|(name, _)| name).join(", "),
-                );
-                let text = format!(
-                    "nothing to rehearse: it would create none of {ours} (or, with --native, {native})"
-                );
+                let types: Vec<_> = TYPES.iter().chain(&NATIVE_TYPES).map(|it| it.0).collect();
+                let text =
+                    format!("nothing to rehearse: it would create none of {}", types.join(", "));
                 Error::about(&self.file, text)
             }
         }
     }
 
-    /// CloudFormation refuses an update that changes a resource's type.
-    pub(crate) fn check_follows(&self, before: &Self) -> Result<(), Error> {
+    /// Makes it an update of `before`. CloudFormation refuses one that changes a resource's type.
+    pub(crate) fn follow(&mut self, before: &Self) -> Result<(), Error> {
+        for (name, parameter) in &mut self.template.parameters {
+            parameter.follow(name, before.template.parameters.get(name));
+        }
         for resource in &self.template.resources {
             if let Some(old) =
                 before.resource(&resource.name).filter(|old| old.type_name != resource.type_name)

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::environment::Environment;
-use crate::error::{Remark, suggestion};
-use crate::parameters::Setting;
+use crate::error::Remark;
 use crate::plan::Plan;
 use crate::stack::Stack;
 use crate::{Error, Parameters, Report, Scenario, Source};
@@ -53,12 +52,8 @@ impl Rehearsal {
         }
     }
 
-    /// Gives a parameter its value, in each template that declares it.
-    pub fn parameter(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.parameters(Parameters::one(name.into(), Setting::Value(value.into())))
-    }
-
-    /// The same for several. Of two values for one parameter, the later counts.
+    /// Gives parameters their values, in each template that declares them. Of two values for one
+    /// parameter, the later counts.
     pub fn parameters(mut self, values: Parameters) -> Self {
         self.parameters.extend(values);
         self
@@ -126,21 +121,14 @@ impl Rehearsal {
                 operations.push(stack.delete().await);
             }
             let (refusals, notes) = stack.into_findings();
-            let mut report = Report {
+            Ok(Report {
                 simulated: true,
                 scenario: self.scenario.name(),
                 succeeded: operations.iter().all(|operation| operation.succeeded),
                 operations,
                 refusals,
                 notes,
-            };
-            let parameters = std::iter::once(&first)
-                .chain(&second)
-                .flat_map(|it| it.template.parameters.values());
-            for secret in parameters.filter(|it| it.is_secret).filter_map(|it| it.text.as_ref()) {
-                report.hide(secret);
-            }
-            Ok(report)
+            })
         })
     }
 
@@ -161,43 +149,24 @@ impl Rehearsal {
         let mut second = second.map(|it| Plan::new(it, env, &values, self.native)).transpose()?;
 
         let both: Vec<_> = std::iter::once(&first).chain(&second).collect();
-        check_names(&self.parameters, &first, &both, notes)?;
-        if let Some((update, second)) = self.update_parameters.as_ref().zip(second.as_ref()) {
-            check_names(update, second, &[second], notes)?;
+        let check = |values: &Parameters, plans: &[&Plan]| {
+            let declared: Vec<_> =
+                plans.iter().flat_map(|it| it.template.parameters.keys()).collect();
+            values.check(&declared, (plans[0].file.clone(), plans[0].template.parameters_line()))
+        };
+        notes.extend(check(&self.parameters, &both)?);
+        if let Some(update) = &self.update_parameters {
+            notes.extend(check(update, &both[1..])?);
         }
+        let has_ours = both.iter().any(|plan| plan.has_ours());
+        // Without a handler the checks still run, but a scenario would pass untried.
+        let has_checks = self.scenario.is_healthy() && both.iter().any(|plan| plan.is_checkable());
         first.require_values()?;
         second.iter_mut().try_for_each(Plan::require_values)?;
-        if !first.has_ours() && !second.as_ref().is_some_and(Plan::has_ours) {
+        if !has_ours && !has_checks {
             return Err(first.nothing_to_rehearse());
         }
-        second.iter().try_for_each(|second| second.check_follows(&first))?;
+        second.iter_mut().try_for_each(|second| second.follow(&first))?;
         Ok((first, second))
     }
-}
-
-/// Refuses a name that none of `plans` declares. As for `aws cloudformation deploy`, a file may
-/// also serve other templates, so there only a likely misspelling is refused.
-fn check_names(
-    values: &Parameters,
-    blamed: &Plan,
-    plans: &[&Plan],
-    notes: &mut Vec<(String, Remark)>,
-) -> Result<(), Error> {
-    notes.extend(values.notes.iter().cloned());
-    let declared = || plans.iter().flat_map(|plan| plan.template.parameters.keys());
-    for (name, given) in values.given.iter().filter(|(name, _)| declared().all(|it| it != *name)) {
-        let unset =
-            declared().filter(|it| given.place.is_none() || !values.given.contains_key(*it));
-        let hint = suggestion(name, unset);
-        let text = format!("no parameter is named {name}{hint}");
-        match &given.place {
-            None => return Err(blamed.template.about_parameters(text).into_error(&blamed.file)),
-            Some((file, line)) if hint.is_empty() => {
-                let text = format!("{text}, so its value is not used");
-                notes.push((file.clone(), Remark::new(*line, text)));
-            }
-            Some((file, line)) => return Err(Remark::new(*line, text).into_error(file)),
-        }
-    }
-    Ok(())
 }

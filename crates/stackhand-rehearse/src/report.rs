@@ -24,22 +24,6 @@ pub struct Report {
     pub notes: Vec<String>,
 }
 
-impl Report {
-    /// Masks a `NoEcho` value wherever a reason or a note quotes it.
-    pub(crate) fn hide(&mut self, secret: &str) {
-        // Anything shorter turns up in ordinary words and numbers.
-        if secret.len() < 4 {
-            return;
-        }
-        let events = self.operations.iter_mut().flat_map(|it| &mut it.events);
-        let texts = events.flat_map(|it| it.reason.iter_mut().chain(&mut it.progress));
-        let refusals = self.refusals.iter_mut().map(|it| &mut it.reason);
-        for text in texts.chain(refusals).chain(&mut self.notes) {
-            *text = text.replace(secret, "****");
-        }
-    }
-}
-
 /// A mistake in the template that ECS is certain to refuse.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -278,6 +278,13 @@ impl Ecs {
         self.world().scene.evidence.deployments
     }
 
+    /// How long until the first bake that is under way ends, or zero.
+    pub fn bake_left(&self) -> Duration {
+        let world = self.world();
+        let end = world.services.iter().filter_map(|service| service.bake_ends()).min();
+        Duration::from_millis(end.unwrap_or_default().saturating_sub(world.scene.now))
+    }
+
     /// When each service task failed. Lost capacity, scale-in and `StopTask` are not failures.
     pub fn task_failures(&self) -> Vec<Duration> {
         durations(&self.world().scene.evidence.task_failures)

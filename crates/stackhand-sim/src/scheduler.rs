@@ -49,6 +49,16 @@ fn bake_time(policy: &Value) -> Millis {
 }
 
 impl Service {
+    /// When the bake that is under way ends.
+    pub(crate) fn bake_ends(&self) -> Option<Millis> {
+        let primary = self.deployments.get(self.primary)?;
+        let is_baking = self.status == Status::Active
+            && primary.rollout == Rollout::InProgress
+            && !primary.has_succeeded()
+            && !self.older().is_empty();
+        Some(primary.in_service_since.filter(|_| is_baking)? + bake_time(self.policy()))
+    }
+
     pub(crate) fn tick(&mut self, scene: &mut Scene) {
         let mut timer = Timer::new(scene.now);
         match self.status {

@@ -99,6 +99,9 @@ pub(crate) async fn run(
             request["requestData"]["resourceProperties"] = stringified(&answer["resourceModel"]);
             outcome.stored.push(request.clone());
             sleep(secs(answer["callbackDelaySeconds"].as_u64().unwrap_or_default().max(1))).await;
+            if cancel_at.is_none() && began.elapsed() > secs(180) {
+                sleep((stack.idle_time)()).await;
+            }
             if cancel_at.is_some_and(|at| at <= Instant::now()) {
                 return Outcome { cancelled: true, answer, elapsed: began.elapsed(), ..outcome };
             }

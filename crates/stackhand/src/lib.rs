@@ -98,6 +98,7 @@ mod tags;
 mod text;
 mod time;
 mod traffic;
+mod yaml;
 
 pub use error::{Code, Error, Result};
 pub use op::{
@@ -131,4 +132,5 @@ pub mod host {
     pub use crate::text::{plain_line, plain_lines, shorten};
     pub use crate::time::in_words;
     pub use crate::traffic::{Unrepeatable, watched_by_steps};
+    pub use crate::yaml::Yaml;
 }

@@ -70,6 +70,22 @@ async fn yaml_and_json_show_the_same_resources_and_policies() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_bracket_or_a_quote_may_close_in_its_keys_column() {
+    let template = "
+Resources:
+  Jobs:
+    Type: A::B::C
+    Properties:
+      List: [
+        a
+      ]
+      Text: '{
+      }'";
+    let properties = changes(None, template).await[0].properties::<Value>().unwrap();
+    assert_eq!(properties, Some(json!({"List": ["a"], "Text": "{ }"})));
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_update_leaves_out_only_what_cannot_change() {
     let previous = "
 Resources:
@@ -113,7 +129,7 @@ Resources:
 async fn a_template_that_hides_its_resources_fails_the_hooks_that_ask_for_them() {
     let doubling = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
     for (template, cause) in [
-        ("Resources: {A: [hunter2".to_owned(), "neither JSON nor YAML"),
+        ("Resources: {A: [hunter2".to_owned(), "not valid YAML"),
         ("hunter2".into(), "no Resources"),
         ("Resources: [hunter2]".into(), "Resources: not a JSON object"),
         ("Resources: {A: {Type: !Ref Type}}".into(), "A: it has no Type"),
@@ -124,7 +140,7 @@ async fn a_template_that_hides_its_resources_fails_the_hooks_that_ask_for_them()
         ("Resources: !Transform {Name: AWS::Include}".into(), "Fn::Transform hides"),
         ("Fn::Transform: {}\nResources: {}".into(), "Fn::Transform hides"),
         ("Transform: [AWS::LanguageExtensions, Mine]\nResources: {}".into(), "a Transform hides"),
-        ("Resources: {}\n---\nResources: {}".into(), "second document"),
+        ("Resources: {}\n---\nResources: {}".into(), "second YAML document"),
         ("Resources: {<<: {A: {Type: A::B::C}}}".into(), "merge key"),
         ("Resources: &a {A: *a}".into(), "whole value"),
         (format!("a0: &a0 x\n{}", String::from_iter(doubling)), "aliases expand"),

@@ -248,6 +248,7 @@ fn properties_are_read_as_people_save_them() {
     for text in ["\u{feff}{\r\n\t\"Size\": 8\r\n}\r\n", "\u{feff}# Mine\r\n---\r\nSize: '8'\r\n"] {
         shows(&Folder::new(text).run(CREATE), 0, &["size 8\n"]);
     }
+    shows(&Folder::new("Size: 1\nSize: 2").run(CREATE), 0, &["the last counts", "size 2\n"]);
     let note = "p:1: CloudFormation reads 010 as 8";
     shows(&Folder::new("Size: 010").run(CREATE), 0, &[note, "size 8\n"]);
 }
@@ -255,20 +256,18 @@ fn properties_are_read_as_people_save_them() {
 #[test]
 fn bad_files_are_refused_before_anything_runs() {
     let deep = "- ".repeat(100);
-    let cases: [(&[u8], &str); 13] = [
+    let cases: [(&[u8], &str); 11] = [
         (b"// Mine\n{\n\"A\": 1\n}", "p:1: JSON and YAML have no // comments"),
         (b"", "p:1: the template is empty"),
         (b"\xff\xfeA\0:\0", "p: /A is empty"),
         (b"{\n\"A\": 1,\n}", "p:3: not valid JSON"),
-        (b"{\"A\": 1, \"A\": 2}", "p:1: duplicate key A"),
-        (b"A: 1\nA: 2", "p:2: duplicate key A"),
         (b"A: 1\n---\nB: 2", "p:3: a second YAML document"),
         (b"A: !Ref B", "p: /A/Ref needs a stack"),
         (b"{\"A\": [{\"Fn::Sub\": \"x\"}]}", "p: /A/0/Fn::Sub needs a stack"),
         (b"A:", "p: /A is empty"),
         (b"Type: Custom::A\nProperties: {}", "p: this is a template or a resource"),
         (b"ServiceTimeout: 0", "ServiceTimeout must be"),
-        (deep.as_bytes(), "p:1: the template nests more than 64"),
+        (deep.as_bytes(), "p:1: nested more than 64"),
     ];
     for (text, cause) in cases {
         let ran = Folder::new(text).run(CREATE);

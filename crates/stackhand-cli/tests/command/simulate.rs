@@ -123,6 +123,32 @@ fn bad_input_exits_2_with_file_line_and_cause() {
 }
 
 #[test]
+fn a_bom_utf_16_and_any_line_ending_change_nothing() {
+    let run_as = |encode: fn(&str) -> Vec<u8>| {
+        let folder = tempfile::tempdir().unwrap();
+        let template = format!("{TEMPLATE}Description: Größe – 店 🚀\n");
+        std::fs::write(folder.path().join("t.yaml"), encode(&template)).unwrap();
+        std::fs::write(folder.path().join("p"), encode("# Bad\nCount=-1\n")).unwrap();
+        run(stackhand(&["simulate", "t.yaml", "--parameter", "file://p"]).current_dir(&folder))
+    };
+    let plain = run_as(|text| text.into());
+    assert_in_order(&plain.stdout, &["CREATE_FAILED", "at t.yaml:11"]);
+    assert_eq!(run_as(|text| format!("\u{feff}{}", text.replace('\n', "\r")).into()), plain);
+    let powershell = |text: &str| {
+        let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    assert_eq!(run_as(powershell), plain);
+}
+
+#[test]
+fn a_native_template_that_passes_the_checks_is_not_called_rehearsed() {
+    let ran = simulate(&TEMPLATE.replace("Custom::EcsService", "AWS::ECS::Service"), &[]);
+    assert_in_order(&ran.stdout, &["pass --native", "No handler ran"]);
+    assert!(ran.exit == 0 && !ran.stdout.contains("succeeded"), "{ran:#?}");
+}
+
+#[test]
 fn help_lists_the_scenarios() {
     let names =
         ["healthy", "crash-loop", "image-missing", "unhealthy-target", "no-container-instances"];

@@ -1,16 +1,13 @@
 //! YAML or JSON text as one tree that remembers its lines.
 
-mod json;
 mod scalar;
-mod yaml;
+mod tree;
 
 use indexmap::IndexMap;
+use stackhand::host::Yaml;
 
+pub(crate) use self::scalar::withhold_readings;
 use crate::error::{Checked, Remark, suggestion};
-
-/// CloudFormation's own limit on a template.
-pub(crate) const MAX_BYTES: usize = 1 << 20;
-const MAX_DEPTH: usize = 64;
 
 pub(crate) type Map = IndexMap<String, Node>;
 
@@ -97,21 +94,15 @@ impl Node {
         self.remark(format!("{what} must be {wanted}, but is {found}"))
     }
 
-    /// Roughly the bytes that a copy takes, and the depth.
-    pub(crate) fn measure(&self) -> (usize, usize) {
-        let parent = |(size, depth): (usize, usize), (key, child): (&str, &Node)| {
-            let (child_size, child_depth) = child.measure();
-            (size + key.len() + child_size, depth.max(child_depth + 1))
-        };
-        let own = size_of::<Self>();
-        match &self.value {
-            Value::Null => (own, 0),
-            Value::Text(text) | Value::Unknown(text) => (own + text.len(), 0),
-            Value::List(items) => items.iter().map(|item| ("", item)).fold((own, 1), parent),
-            Value::Map(map) => {
-                map.iter().map(|(key, item)| (key.as_str(), item)).fold((own, 1), parent)
+    /// Roughly the bytes that a copy takes.
+    pub(crate) fn size(&self) -> usize {
+        size_of::<Self>()
+            + match &self.value {
+                Value::Null => 0,
+                Value::Text(text) | Value::Unknown(text) => text.len(),
+                Value::List(items) => items.iter().map(Node::size).sum(),
+                Value::Map(map) => map.iter().map(|(key, item)| key.len() + item.size()).sum(),
             }
-        }
     }
 
     pub(crate) fn to_json(&self) -> serde_json::Value {
@@ -127,20 +118,22 @@ impl Node {
 }
 
 /// Reads a document, adding to `notes` whatever its author may not expect.
-pub(crate) fn parse(bytes: &[u8], notes: &mut Vec<Remark>) -> Checked<Node> {
-    let text = decode(bytes)?;
+pub(crate) fn parse(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
     // As in CloudFormation, an opening brace means JSON and its stricter rules.
-    parse_as(text.trim_start().starts_with('{'), &text, notes)
-}
-
-/// Reads decoded text that is no template, and so may be a JSON list.
-pub(crate) fn parse_data(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
-    parse_as(text.trim_start().starts_with(['{', '[']), text, notes)
-}
-
-fn parse_as(is_json: bool, text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
-    let parsed = if is_json { json::parse(text) } else { yaml::parse(text, notes) };
+    let is_json = text.trim_start().starts_with(['{', '[']);
+    let parsed = if is_json { tree::build(text, notes) } else { parse_yaml(text, notes) };
     parsed.map_err(|error| paste_damage(text, &error).unwrap_or(error))
+}
+
+fn parse_yaml(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
+    let yaml = Yaml::read(text, |line, text, value| scalar::read(line, text, value, notes));
+    let yaml = yaml.map_err(|(line, text)| Remark::new(line, text))?;
+    if yaml.json.is_empty() {
+        return Err(Remark::new(1, "the template is empty"));
+    }
+    let note = "CloudFormation does not read YAML aliases; expand them before you deploy";
+    notes.extend(yaml.first_alias.map(|line| Remark::new(line, note)));
+    tree::build(&yaml.json, notes)
 }
 
 /// What copying from a web page leaves behind. A parser trips on it a line later, and blames
@@ -164,41 +157,6 @@ fn paste_damage(text: &str, error: &Remark) -> Option<Remark> {
     })
 }
 
-pub(crate) fn decode(bytes: &[u8]) -> Checked<String> {
-    if bytes.len() > MAX_BYTES {
-        return Err(Remark::new(1, "the file is larger than CloudFormation's limit of 1 MB"));
-    }
-    if let [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, 1..=0x7F, 0, ..] | [1..=0x7F, 0, _, 0, ..] =
-        bytes
-    {
-        return Err(Remark::new(1, "the file is UTF-16; save it as UTF-8"));
-    }
-    let line_at = |offset: usize| 1 + bytes[..offset].iter().filter(|&&byte| byte == b'\n').count();
-    let text = std::str::from_utf8(bytes).map_err(|error| {
-        Remark::new(line_at(error.valid_up_to()), "this line is not UTF-8; save the file as UTF-8")
-    })?;
-    // The YAML parser would take a NUL for the end of the file.
-    if let Some(offset) = text.find('\0') {
-        return Err(Remark::new(
-            line_at(offset),
-            "this line holds a NUL byte, so the file is not text",
-        ));
-    }
-    Ok(text.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Adds an entry whose key is on `line`. Keeping only one of two equal keys would lose the other.
-fn insert(map: &mut Map, key: String, line: usize, value: Value) -> Checked<()> {
-    if let Some(first) = map.get(&key) {
-        return Err(Remark::new(
-            line,
-            format!("duplicate key {key}, first given on line {}", first.line),
-        ));
-    }
-    map.insert(key, Node::new(line, value));
-    Ok(())
-}
-
 pub(crate) fn check_keys(map: &Map, known: &[&str], what: &str) -> Checked<()> {
     match map.iter().find(|(key, _)| !known.contains(&key.as_str())) {
         Some((key, node)) => {
@@ -206,16 +164,6 @@ pub(crate) fn check_keys(map: &Map, known: &[&str], what: &str) -> Checked<()> {
         }
         None => Ok(()),
     }
-}
-
-fn check_depth(depth: usize, line: usize) -> Checked<()> {
-    if depth > MAX_DEPTH {
-        return Err(Remark::new(
-            line,
-            format!("the template nests more than {MAX_DEPTH} levels deep"),
-        ));
-    }
-    Ok(())
 }
 
 #[cfg(test)]

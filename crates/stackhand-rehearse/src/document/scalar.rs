@@ -1,13 +1,33 @@
 //! Unquoted YAML scalars as CloudFormation reads them: by YAML 1.1, without timestamps.
 
-/// The text that a handler receives for an unquoted scalar, or `None` for null.
-pub(super) fn read(plain: &str) -> Option<String> {
-    Some(match plain {
-        "" | "~" | "null" | "Null" | "NULL" => return None,
-        "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => "true".into(),
-        "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => "false".into(),
-        _ => number(plain).unwrap_or_else(|| plain.into()),
-    })
+use serde_json::Value;
+
+use crate::error::Remark;
+
+const READS: &str = "CloudFormation reads";
+const ADVICE: &str = "put it in quotes to keep it as written";
+
+/// The text that a handler receives for an unquoted scalar, with a note if that may surprise.
+pub(super) fn read(
+    line: usize,
+    plain: &str,
+    value: &Value,
+    notes: &mut Vec<Remark>,
+) -> Option<String> {
+    let read = value.as_bool().map(|it| it.to_string()).or_else(|| number(plain));
+    if let Some(read) = read.as_ref().filter(|read| !read.eq_ignore_ascii_case(plain)) {
+        notes.push(Remark::new(line, format!("{READS} {plain} as {read}; {ADVICE}")));
+    }
+    read.or_else(|| value.is_number().then(|| plain.to_owned()))
+}
+
+/// Takes the value out of each such note whose reading may be a secret.
+pub(crate) fn withhold_readings(notes: &mut [Remark], is_secret: impl Fn(&str) -> bool) {
+    for note in notes.iter_mut().filter(|note| note.text.starts_with(READS)) {
+        if note.text.split([' ', ';']).nth(4).is_some_and(&is_secret) {
+            note.text = format!("{READS} this as a number or a boolean; {ADVICE}");
+        }
+    }
 }
 
 /// A whole float keeps its `.0`, and trailing zeros beyond that go.

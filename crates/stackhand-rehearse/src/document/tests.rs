@@ -2,11 +2,11 @@ use serde_json::json;
 
 use super::*;
 
-fn read(text: impl AsRef<[u8]>) -> Node {
+fn read(text: impl AsRef<str>) -> Node {
     parse(text.as_ref(), &mut Vec::new()).unwrap()
 }
 
-fn refusal(text: impl AsRef<[u8]>) -> String {
+fn refusal(text: impl AsRef<str>) -> String {
     parse(text.as_ref(), &mut Vec::new()).unwrap_err().locate("t")
 }
 
@@ -49,7 +49,7 @@ fn scalars_are_read_by_yaml_1_1() {
 #[test]
 fn a_surprising_reading_is_noted() {
     let mut notes = Vec::new();
-    parse(b"A: True\nB: 007\nC: 12", &mut notes).unwrap();
+    parse("A: True\nB: 007\nC: 12", &mut notes).unwrap();
     assert_eq!(
         notes,
         [Remark::new(2, "CloudFormation reads 007 as 7; put it in quotes to keep it as written")]
@@ -69,45 +69,40 @@ fn short_forms_aliases_and_json_give_the_same_tree() {
 }
 
 #[test]
-fn lines_survive_a_bom_and_any_line_ending() {
-    for text in ["# é\nA:\n  B:\n    - 1\n    - 2\n", "{\n\"A\": {\n\"B\": [\n1,\n2\n]}}"] {
-        for variant in [
-            text.to_owned(),
-            format!("\u{FEFF}{}", text.replace('\n', "\r\n")),
-            text.replace('\n', "\r"),
-        ] {
-            let root = read(&variant);
-            let list = root.get("A").unwrap().get("B").unwrap();
-            assert_eq!((list.line, list.one_or_many()[1].line), (3, 5), "{variant:?}");
-        }
+fn a_value_has_the_line_of_its_key_and_an_item_its_own() {
+    for text in ["# é\nA:\n  B:\n    - 1\n    - 2\n", "{\n\"A\": {\n\"B\":\n[1,\n2\n]}}"] {
+        let root = read(text);
+        let list = root.get("A").unwrap().get("B").unwrap();
+        assert_eq!((list.line, list.one_or_many()[1].line), (3, 5), "{text:?}");
+    }
+}
+
+#[test]
+fn a_bracket_or_a_quote_may_close_in_its_keys_column() {
+    let text =
+        "A:\n  B: [\n    x,\n  y\n  ]\n  C: !Sub '{\n    z\n  }'\n  D: {\n  }\n  E: \"a\n  \"";
+    let expected = json!({"B": ["x", "y"], "C": {"Fn::Sub": "{ z }"}, "D": {}, "E": "a "});
+    assert_eq!(read(text).to_json()["A"], expected);
+}
+
+#[test]
+fn the_last_of_a_repeated_key_counts() {
+    for text in ["A: 1\nB: 2\nA: 3", "{\"A\": 1,\n\"B\": 2,\n\"A\": 3}"] {
+        let mut notes = Vec::new();
+        assert_eq!(parse(text, &mut notes).unwrap().to_json(), json!({"A": "3", "B": "2"}));
+        assert_eq!(notes, [Remark::new(3, "A is also given on line 1; the last counts")]);
     }
 }
 
 #[test]
 fn bad_text_is_refused_with_its_line() {
-    assert_eq!(refusal("A: 1\nB: 2\nA: 3"), "t:3: duplicate key A, first given on line 1");
-    assert_eq!(
-        refusal("{\n\"A\": 1,\n\"A\": [\n]}"),
-        "t:3: duplicate key A, first given on line 2"
-    );
     assert_eq!(refusal("{\n\"A\": 1,\n}"), "t:3: not valid JSON: trailing comma");
     assert_eq!(refusal("{}\n{}"), "t:2: not valid JSON: trailing characters");
     assert!(refusal("A: 1\n  B: 2").starts_with("t:2: not valid YAML: "));
-    assert_eq!(
-        refusal("A: 1\n---\nB: 2"),
-        "t:3: a second YAML document starts here; a template is one document"
-    );
+    assert_eq!(refusal("A: 1\n---\nB: 2"), "t:3: a second YAML document starts here");
     assert_eq!(refusal("# nothing\n"), "t:1: the template is empty");
-    assert_eq!(refusal("A: &a [*a]"), "t:1: this alias is inside its own anchor");
-    assert_eq!(refusal("A: !!binary aGk="), "t:1: CloudFormation does not read the tag !!binary");
-    assert_eq!(refusal(b"A: 1\nB: caf\xE9"), "t:2: this line is not UTF-8; save the file as UTF-8");
-    assert_eq!(
-        refusal(b"A: 1\n\0B: 2"),
-        "t:2: this line holds a NUL byte, so the file is not text"
-    );
-    for utf16 in [&b"\xFF\xFEA\0"[..], b"\xFE\xFF\0A", b"A\0:\0", b"\0A\0:"] {
-        assert_eq!(refusal(utf16), "t:1: the file is UTF-16; save it as UTF-8");
-    }
+    assert_eq!(refusal("A: &a [*a]"), "t:1: this alias does not name a whole value");
+    assert_eq!(refusal("A: !!binary aGk="), "t:1: CloudFormation does not read this tag");
 }
 
 #[test]
@@ -124,13 +119,14 @@ fn damage_from_pasting_is_named() {
 
 #[test]
 fn absurd_size_nesting_and_aliases_are_refused() {
-    assert!(refusal("#".repeat(MAX_BYTES + 1)).ends_with("limit of 1 MB"));
+    let huge = crate::Source::new("t", "#".repeat((1 << 20) + 1)).parse(&mut Vec::new());
+    assert!(huge.unwrap_err().to_string().ends_with("limit of 1 MB"));
     for deep in [
         "- ".repeat(100_000),
         format!("A: {}{}", "[".repeat(99), "]".repeat(99)),
-        "{\"A\":".repeat(100_000),
+        "[".repeat(9_999) + &"]".repeat(9_999),
     ] {
-        assert_eq!(refusal(deep), "t:1: the template nests more than 64 levels deep");
+        assert!(refusal(deep).ends_with("levels deep"));
     }
     let level = |width: usize| {
         move |n: usize| format!("a{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(width))

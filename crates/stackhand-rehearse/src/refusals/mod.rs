@@ -9,7 +9,7 @@ use self::listeners::Attachment;
 use crate::deployed::{Deployed, TARGET_GROUP, TASK_DEFINITION, find};
 use crate::error::Remark;
 use crate::fact::Fact;
-use crate::ours::Kind;
+use crate::ours::{Kind, NATIVE_SERVICE};
 use crate::plan::Plan;
 use crate::template::Resource;
 
@@ -37,7 +37,7 @@ impl<'a> Inspector<'a> {
                 found
             }
             // ECS refuses the same of a service that no handler of ours makes.
-            None if subject.resource.type_name == "AWS::ECS::Service" => self.user(subject),
+            None if subject.resource.type_name == NATIVE_SERVICE => self.user(subject),
             None | Some(Kind::Cluster(_)) => Vec::new(),
             Some(_) => self.user(subject),
         }

@@ -10,7 +10,7 @@ use crate::deployed::{Change, Deployed, TASK_DEFINITION, find};
 use crate::document::{Node, Value};
 use crate::error::{Checked, Remark};
 use crate::fact::Fact;
-use crate::fit::fit;
+use crate::fit::{fit, line_blamed};
 use crate::ours::Kind;
 use crate::plan::Plan;
 use crate::refusals::Inspector;
@@ -45,7 +45,9 @@ impl Stack {
         for resource in &plan.template.resources {
             let next = self.next_version(plan, resource, &made);
             let mut next = next.map_err(|bad| bad.into_error(&plan.file))?;
-            let refusals = self.inspect(&mut attempt, &next);
+            let misfit = self.secret_misfit(plan, &next, &made);
+            let misfit = misfit.map_err(|bad| bad.into_error(&plan.file))?;
+            let refusals = self.inspect(&mut attempt, &next, misfit);
             if failure.is_none() {
                 let verb = if next.change == Change::Added { "CREATE" } else { "UPDATE" };
                 let succeeded = match refusals.first() {
@@ -121,13 +123,43 @@ impl Stack {
         Ok(Deployed { resource, file, properties, certain, made, change })
     }
 
+    /// Handlers get stand-ins for `NoEcho` values, so the values themselves meet the schema here.
+    fn secret_misfit(
+        &self,
+        plan: &Plan,
+        next: &Deployed,
+        made: &BTreeMap<String, Made>,
+    ) -> Checked<Option<Remark>> {
+        let Some(kind) = plan.kind(&next.resource) else { return Ok(None) };
+        let real = plan.template.real_properties(&next.resource, made)?;
+        if real == next.properties {
+            return Ok(None);
+        }
+        let objection = |it| kind.objection(fit(it, kind.schema(), &self.env, &mut Vec::new()));
+        // The handler itself reports what is wrong whatever the values.
+        let own = objection(&real).filter(|it| Some(it) != objection(&next.properties).as_ref());
+        Ok(own.map(|reason| {
+            let line = line_blamed(&real, &reason).unwrap_or(next.resource.line);
+            Remark::new(
+                line,
+                "a NoEcho parameter gives this property a value that it does not take",
+            )
+        }))
+    }
+
     /// What ECS would refuse in a resource, by line, unless that has been said of another.
-    fn inspect(&self, attempt: &mut Attempt<'_>, next: &Deployed) -> Vec<Refusal> {
-        if next.change == Change::None {
+    fn inspect(
+        &self,
+        attempt: &mut Attempt<'_>,
+        next: &Deployed,
+        misfit: Option<Remark>,
+    ) -> Vec<Refusal> {
+        if next.change == Change::None && misfit.is_none() {
             return Vec::new();
         }
         let Attempt { plan, reached, notes, .. } = attempt;
         let mut found = Inspector { plan, reached, before: &self.deployed, notes }.refusals(next);
+        found.extend(misfit);
         found.sort();
         found.dedup();
         let refusals = found.into_iter().map(|Remark { line, text }| Refusal {
@@ -229,7 +261,7 @@ impl Stack {
         let handler = self
             .handlers
             .entry(name.clone())
-            .or_insert_with(|| kind.handler(&self.ecs, &self.env.stack, name));
+            .or_insert_with(|| kind.handler(&self.types, &self.ecs, &self.env.stack, name));
         if is_befallen {
             handler.cancel_after(PATIENCE);
         }

@@ -4,6 +4,7 @@ mod forward;
 
 use std::collections::BTreeMap;
 
+use stackhand_lambda::Types;
 use stackhand_sim::{Ecs, Quirk};
 
 use crate::deployed::{Change, Deployed};
@@ -23,6 +24,7 @@ pub(crate) struct Stack {
     revisions: BTreeMap<String, u32>,
     /// In dependency order.
     deployed: Vec<Deployed>,
+    types: Types,
     /// The test kit plays CloudFormation's side of the wire for one resource.
     handlers: BTreeMap<String, stackhand_test::Stack>,
     timeline: Timeline,
@@ -41,6 +43,7 @@ impl Stack {
             ecs,
             revisions: BTreeMap::new(),
             deployed: Vec::new(),
+            types: crate::ours::handlers(),
             handlers: BTreeMap::new(),
             refusals: Vec::new(),
             notes,

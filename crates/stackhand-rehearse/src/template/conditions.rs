@@ -20,6 +20,13 @@ impl Resolver<'_> {
         }
         let template = self.template;
         let Some(node) = template.entry("Conditions", name) else {
+            if template.may_hide_resources {
+                let text = format!(
+                    "condition {name} is not declared; the Transform is taken to add it, as false"
+                );
+                self.notes.push(Remark::new(line, text));
+                return Ok(Truth { is_guess: true, ..Truth::certain(false) });
+            }
             return Err(self.undefined(
                 line,
                 ("condition", name),
@@ -46,8 +53,8 @@ impl Resolver<'_> {
                 }
                 Some(("Fn::Equals", argument)) => {
                     let [left, right] = arguments(argument, "Fn::Equals")?;
-                    let ((sides, wanted), is_assumed) = resolver
-                        .assuming(|it| it.aside(|it| (it.resolve(left), it.resolve(right))));
+                    let ((sides, wanted), is_assumed) =
+                        resolver.assuming(|it| it.aside(|it| (it.reveal(left), it.reveal(right))));
                     let (left, right) = (sides.0?, sides.1?);
                     let is_guess =
                         left != right && (left.is_unknown() || right.is_unknown() || is_assumed);
@@ -68,7 +75,7 @@ impl Resolver<'_> {
                     let parts = argument.list(name)?.iter().map(|part| resolver.condition(part));
                     Ok(combine(parts.collect::<Checked<_>>()?, name == "Fn::Or"))
                 }
-                _ => match resolver.resolve(node)?.value {
+                _ => match resolver.reveal(node)?.value {
                     Value::Text(text) if text == "true" || text == "false" => {
                         Ok(Truth::certain(text == "true"))
                     }

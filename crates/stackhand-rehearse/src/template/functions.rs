@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::resolver::Resolver;
+use super::resolver::{Resolver, is_macro};
 use super::stand_in;
 use crate::document::{Map, Node, Value};
 use crate::error::{Checked, suggestion};
@@ -111,7 +111,7 @@ impl Resolver<'_> {
             "Fn::Cidr" | "Fn::GetStackOutput" => Ok(Value::Unknown(stand_in::outside(
                 &self.resolve(argument)?.to_json().to_string(),
             ))),
-            _ if name == "Fn::Transform" || name.starts_with("Fn::ForEach::") => {
+            _ if is_macro(name) => {
                 self.has_unexpanded = true;
                 self.notes.push(
                     argument.remark(format!("{name} is not simulated, so a placeholder stands in")),

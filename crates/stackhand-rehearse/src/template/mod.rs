@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
-use crate::document::{self, Map, Node, Value, check_keys};
+use crate::document::{Map, Node, Value, check_keys};
 use crate::environment::Environment;
 use crate::error::{Checked, Remark};
 use parameters::Parameter;
@@ -30,6 +30,11 @@ const ATTRIBUTES: [&str; 10] = [
     "UpdateReplacePolicy",
     "Version",
 ];
+
+/// The properties whose references still hold a SAM resource up. SAM moves others, such as `Events`,
+/// to resources of their own, so those may point back without making a cycle.
+const KEPT_BY_SAM: [&str; 7] =
+    ["DefinitionBody", "Environment", "Layers", "Parameters", "Policies", "Role", "VpcConfig"];
 
 /// One resource whose condition holds.
 #[derive(Clone, Debug)]
@@ -67,7 +72,7 @@ pub(crate) struct Template {
     pub(crate) wanted: Vec<(String, BTreeSet<String>)>,
     /// The type of each resource whose condition does not hold, and a remark that says so.
     pub(crate) left_out: Vec<(String, Remark)>,
-    /// Whether CloudFormation may find resources or references that are not among `resources`.
+    /// Whether CloudFormation may find resources, conditions or references that are not seen here.
     pub(crate) may_hide_resources: bool,
     root: Node,
     conditions: BTreeMap<String, Truth>,
@@ -78,13 +83,13 @@ pub(crate) struct Template {
 }
 
 impl Template {
-    pub(crate) fn parse(
-        bytes: &[u8],
+    /// `notes` are those from reading `root`.
+    pub(crate) fn new(
+        mut root: Node,
+        mut notes: Vec<Remark>,
         env: &Environment,
         given: &BTreeMap<String, String>,
     ) -> Checked<Self> {
-        let mut notes = Vec::new();
-        let mut root = document::parse(bytes, &mut notes)?;
         let loops = outline::drop_loops(&mut root);
         let has_loops = !loops.is_empty();
         notes.extend(loops);
@@ -103,7 +108,7 @@ impl Template {
             parameters,
             wanted: Vec::new(),
             left_out: Vec::new(),
-            may_hide_resources: false,
+            may_hide_resources: has_loops || has_own_macros,
             root,
             conditions: BTreeMap::new(),
             has_macros,
@@ -133,22 +138,21 @@ impl Template {
         }
         for (_, output) in template.section("Outputs") {
             if resolver.applies(output)?.holds {
-                resolver.resolve(
+                resolver.reveal(
                     output.get("Value").ok_or_else(|| output.remark("this output has no Value"))?,
                 )?;
             }
         }
         let Resolver { conditions, notes, attribute_uses, has_unexpanded, .. } = resolver;
         (template.wanted, template.left_out) = (wanted, left_out);
-        template.may_hide_resources =
-            has_unexpanded || has_loops || has_own_macros || hides_listener;
+        template.may_hide_resources |= has_unexpanded || hides_listener;
         template.resources = in_order(resources)?;
         (template.conditions, template.attribute_uses) = (conditions, attribute_uses);
         template.notes.extend(notes);
         Ok(template)
     }
 
-    /// A resource's properties with every function worked out.
+    /// A resource's properties with every function worked out, and stand-ins for `NoEcho` values.
     pub(crate) fn properties(
         &self,
         resource: &Resource,
@@ -157,6 +161,17 @@ impl Template {
         let mut resolver = Resolver::new(self, made);
         resolver.has_guessed = resource.is_guess;
         resolver.resolve(&resource.properties)
+    }
+
+    /// The same with the `NoEcho` values themselves, so no message may quote it.
+    pub(crate) fn real_properties(
+        &self,
+        resource: &Resource,
+        made: &BTreeMap<String, Made>,
+    ) -> Checked<Node> {
+        let mut resolver = Resolver::new(self, made);
+        resolver.has_guessed = resource.is_guess;
+        resolver.reveal(&resource.properties)
     }
 
     /// The same, with a stand-in for whatever rests on a guess.
@@ -200,9 +215,9 @@ impl Template {
         found
     }
 
-    /// A remark on the line where the parameters are, or would be, declared.
-    pub(crate) fn about_parameters(&self, text: String) -> Remark {
-        self.root.get("Parameters").unwrap_or(&self.root).remark(text)
+    /// Where the parameters are, or would be, declared.
+    pub(crate) fn parameters_line(&self) -> usize {
+        self.root.get("Parameters").unwrap_or(&self.root).line
     }
 
     fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Node)> {
@@ -246,7 +261,13 @@ fn read_resource(
     if let Some(token) = rehearsed.shift_remove("ServiceToken") {
         resolver.aside(|resolver| resolver.resolve(&token)).0?;
     }
-    resolver.resolve(&Node::new(properties.line, Value::Map(rehearsed)))?;
+    if type_name.starts_with("AWS::Serverless::") {
+        let moved = rehearsed.extract_if(.., |key, _| !KEPT_BY_SAM.contains(&key.as_str()));
+        let moved = Value::Map(moved.collect());
+        resolver.reveal(&Node::new(properties.line, moved))?;
+        resolver.needs.clear();
+    }
+    resolver.reveal(&Node::new(properties.line, Value::Map(rehearsed)))?;
     for other in node.get("DependsOn").map_or(&[][..], Node::one_or_many) {
         resolver.resource(other.text("DependsOn")?, other.line)?;
     }

@@ -24,7 +24,8 @@ pub(super) fn drop_loops(root: &mut Node) -> Vec<Remark> {
     let mut notes = Vec::new();
     let Value::Map(sections) = &mut root.value else { return notes };
     for (name, section) in sections {
-        let ("Resources" | "Outputs", Value::Map(entries)) = (name.as_str(), &mut section.value)
+        let ("Conditions" | "Resources" | "Outputs", Value::Map(entries)) =
+            (name.as_str(), &mut section.value)
         else {
             continue;
         };

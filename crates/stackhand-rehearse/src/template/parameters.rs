@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::pattern::{self, Verdict};
 use super::stand_in;
-use crate::document::{Node, Value, check_keys};
+use crate::document::{Node, Value, check_keys, withhold_readings};
 use crate::error::{Checked, Remark, suggestion};
 
 const PLAIN_TYPES: [&str; 5] =
@@ -36,8 +36,22 @@ pub(crate) struct Parameter {
     pub(crate) text: Option<String>,
     /// Whether it has no value, although only the user could give one.
     pub(crate) is_missing: bool,
-    pub(crate) is_secret: bool,
+    /// For a `NoEcho` parameter, what is used wherever its value could come to show.
+    pub(super) disguise: Option<Value>,
     pub(crate) line: usize,
+}
+
+impl Parameter {
+    /// A new value needs a new disguise, or its update would change nothing.
+    pub(crate) fn follow(&mut self, name: &str, before: Option<&Self>) {
+        if self.disguise.is_some() && before.is_some_and(|before| before.text != self.text) {
+            self.disguise = Some(disguise(&format!("new {name}")));
+        }
+    }
+}
+
+fn disguise(name: &str) -> Value {
+    Value::Unknown(stand_in::outside(&format!("{}{name}", stand_in::SECRET)))
 }
 
 pub(super) fn bind(
@@ -79,8 +93,9 @@ pub(super) fn bind(
             notes.push(node.remark(text));
         }
         let (is_missing, text) = (text.is_none() && !names_aws_thing, text.map(str::to_owned));
-        let (is_secret, line) = (is_secret(node), node.line);
-        values.insert(name.clone(), Parameter { value, text, is_missing, is_secret, line });
+        let (disguise, line) = (is_secret(node).then(|| disguise(name)), node.line);
+        withhold_readings(notes, |read| disguise.is_some() && default == Some(read));
+        values.insert(name.clone(), Parameter { value, text, is_missing, disguise, line });
     }
     notes.extend(patterns.notes);
     Ok(values)

@@ -13,6 +13,8 @@ const MAX_PRODUCED: usize = 128 << 20;
 /// Counts each step as output too, which bounds work that produces nothing.
 const STEP_COST: usize = 512;
 const MAX_DEPTH: usize = 160;
+/// Properties for which any name will do, so that no value is asked for their sake.
+const MERE_NAMES: [&str; 4] = ["Cluster", "ClusterName", "CapacityProvider", "CapacityProviders"];
 const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::AccountId",
     "AWS::NotificationARNs",
@@ -23,6 +25,11 @@ const PSEUDO_PARAMETERS: [&str; 8] = [
     "AWS::StackName",
     "AWS::URLSuffix",
 ];
+
+/// Whether only CloudFormation can expand this function. It may stand among other keys.
+pub(super) fn is_macro(name: &str) -> bool {
+    name == "Fn::Transform" || name.starts_with("Fn::ForEach::")
+}
 
 /// What a condition comes to.
 #[derive(Clone, Debug)]
@@ -61,6 +68,8 @@ pub(super) struct Resolver<'a> {
     pub(super) notes: Vec<Remark>,
     /// In the branch of an `Fn::If` that is not taken, names must exist but nothing else matters.
     dormant: bool,
+    /// Whether `NoEcho` parameters give their values, and not their disguises.
+    shows_secrets: bool,
     undefined: Option<Remark>,
     produced: usize,
     depth: usize,
@@ -82,6 +91,7 @@ impl<'a> Resolver<'a> {
             attribute_uses: Vec::new(),
             notes: Vec::new(),
             dormant: false,
+            shows_secrets: false,
             undefined: None,
             produced: 0,
             depth: 0,
@@ -91,6 +101,23 @@ impl<'a> Resolver<'a> {
     pub(super) fn resolve(&mut self, node: &Node) -> Checked<Node> {
         let value = self.deeper(node.line, |resolver| resolver.value(node))?;
         Ok(Node::new(node.line, value))
+    }
+
+    /// Resolves with the `NoEcho` values themselves. Notes and errors may quote what they meet, so they
+    /// come from a first pass with the disguises.
+    pub(super) fn reveal(&mut self, node: &Node) -> Checked<Node> {
+        let disguised = self.resolve(node)?;
+        if self.shows_secrets || self.template.parameters.values().all(|it| it.disguise.is_none()) {
+            return Ok(disguised);
+        }
+        let (notes, uses) = (self.notes.len(), self.attribute_uses.len());
+        self.shows_secrets = true;
+        let real = self.resolve(node);
+        self.shows_secrets = false;
+        self.notes.truncate(notes);
+        self.attribute_uses.truncate(uses);
+        let text = "this fails with the value of a NoEcho parameter, which may be a key that a mapping lacks";
+        real.map_err(|error| Remark::new(error.line, text))
     }
 
     fn value(&mut self, node: &Node) -> Checked<Value> {
@@ -105,28 +132,30 @@ impl<'a> Resolver<'a> {
                 items.retain(|item| item.value != Value::Null);
                 Ok(Value::List(items))
             }
-            Value::Map(map) => match map
-                .iter()
-                .find(|(key, _)| *key == "Ref" || key.starts_with("Fn::"))
-            {
-                Some((name, argument)) if map.len() == 1 || name == "Fn::Transform" => {
-                    let result = Node::new(node.line, self.function(name, argument)?);
-                    self.spend(result.measure().0, node.line)?;
-                    Ok(result.value)
-                }
-                Some((name, argument)) if name != "Ref" && !name.starts_with("Fn::ForEach::") => {
-                    Err(argument.remark(format!(
+            Value::Map(map) => {
+                match map.iter().find(|(key, _)| *key == "Ref" || key.starts_with("Fn::")) {
+                    Some((name, argument)) if map.len() == 1 || is_macro(name) => {
+                        let result = Node::new(node.line, self.function(name, argument)?);
+                        self.spend(result.size(), node.line)?;
+                        Ok(result.value)
+                    }
+                    Some((name, argument)) if name != "Ref" => Err(argument.remark(format!(
                         "{name} must be the only key of its mapping; check the indentation"
-                    )))
+                    ))),
+                    _ => {
+                        let entries = map.iter().map(|(key, item)| {
+                            let item = match MERE_NAMES.contains(&key.as_str()) {
+                                true => self.aside(|resolver| resolver.resolve(item)).0,
+                                false => self.resolve(item),
+                            };
+                            Ok((key.clone(), item?))
+                        });
+                        let mut map = entries.collect::<Checked<Map>>()?;
+                        map.retain(|_, item| item.value != Value::Null);
+                        Ok(Value::Map(map))
+                    }
                 }
-                _ => {
-                    let entries =
-                        map.iter().map(|(key, item)| Ok((key.clone(), self.resolve(item)?)));
-                    let mut map = entries.collect::<Checked<Map>>()?;
-                    map.retain(|_, item| item.value != Value::Null);
-                    Ok(Value::Map(map))
-                }
-            },
+            }
             other => Ok(other.clone()),
         }
     }
@@ -221,8 +250,10 @@ impl<'a> Resolver<'a> {
                     if parameter.is_missing {
                         self.wanted.insert(name.to_owned());
                     }
+                    let disguise = parameter.disguise.as_ref().filter(|_| !self.shows_secrets);
                     // A parameter may hold a dynamic reference.
-                    return self.value(&Node::new(line, parameter.value.clone()));
+                    return self
+                        .value(&Node::new(line, disguise.unwrap_or(&parameter.value).clone()));
                 }
                 if template.entry("Resources", name).is_none() && !template.has_macros {
                     let names = template

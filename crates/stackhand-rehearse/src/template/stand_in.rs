@@ -6,6 +6,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::document::{Node, Value};
 use crate::environment::Environment;
 
+/// How the stand-in for a `NoEcho` value starts.
+pub(crate) const SECRET: &str = "NoEcho-";
+
 /// The same digits for the same seed, so that a rehearsal repeats exactly.
 fn hex(seed: &str, length: usize) -> String {
     let mut hasher = DefaultHasher::new();

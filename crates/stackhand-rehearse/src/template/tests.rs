@@ -23,7 +23,12 @@ Resources:
 
 fn parse(text: &str, given: &[(&str, &str)]) -> Checked<Template> {
     let given = given.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-    Template::parse(text.as_bytes(), &Environment::new(Some("shop"), None).unwrap(), &given)
+    Template::new(
+        crate::document::parse(text, &mut Vec::new())?,
+        Vec::new(),
+        &Environment::new(Some("shop"), None).unwrap(),
+        &given,
+    )
 }
 
 fn resolved(expression: &str) -> Option<Node> {

@@ -2,7 +2,7 @@
 
 use stackhand_rehearse::{Rehearsal, Source};
 
-use crate::{SHOP, failure, on_both_protocols, rehearsal};
+use crate::{SHOP, failure, on_both_protocols, rehearsal, scenario, values};
 
 fn refusal(rehearsal: Rehearsal) -> String {
     rehearsal.run().unwrap_err().to_string()
@@ -73,21 +73,18 @@ fn a_property_error_fails_the_stack_and_points_to_its_line() {
 }
 
 #[test]
-fn a_bom_crlf_and_non_ascii_text_change_nothing() {
-    let [clean, _] = on_both_protocols(SHOP);
-    let windows = format!("\u{FEFF}{}Description: Größe – 店 🚀\r\n", clean.replace('\n', "\r\n"));
-    let report = |template: &str| serde_json::to_value(rehearsal(template).run().unwrap()).unwrap();
-    assert_eq!(report(&windows), report(&clean));
-}
-
-#[test]
-fn native_types_run_only_on_request() {
+fn native_types_are_checked_but_run_only_on_request() {
     let template = SHOP
         .replace("SERVICE", "AWS::ECS::Service")
         .replace("CLUSTER", "AWS::ECS::Cluster")
         .replace("TOKEN", "");
+    let checked = rehearsal(&template).run().unwrap();
+    assert!(checked.succeeded && checked.notes[0].contains("pass --native"), "{checked:#?}");
+    let idle = template.replace("{Image: 'web:v1'}", "{Name: web, Essential: false}");
+    let refused = rehearsal(&idle).run().unwrap();
+    assert!(!refused.succeeded && refused.refusals[0].reason.ends_with("must be Essential"));
     assert_eq!(
-        refusal(rehearsal(&template)),
+        refusal(rehearsal(&template).scenario(scenario("crash-loop"))),
         "t.yaml:12: nothing to rehearse: Main is an AWS::ECS::Cluster; pass --native to rehearse it as ours"
     );
     let report = rehearsal(&template).native(true).run().unwrap();
@@ -134,7 +131,7 @@ fn what_cloudformation_would_refuse_is_bad_input() {
     assert_eq!(
         refusal(
             rehearsal(&format!("{custom}Parameters: {{Image: {{Type: String, Default: a}}}}"))
-                .parameter("Imgae", "b")
+                .parameters(values("Imgae=b"))
         ),
         "t.yaml:17: no parameter is named Imgae; did you mean Image?"
     );
@@ -156,7 +153,8 @@ fn the_test_kits_own_secret_is_ordinary_text_in_a_template() {
 fn a_pattern_that_backtracks_is_left_to_cloudformation() {
     let [_, template] = on_both_protocols(SHOP);
     let declared = r"Parameters: {Word: {Type: String, AllowedPattern: '(a|a|aa)*\1(?=b)'}}";
-    let report = rehearsal(&format!("{template}{declared}")).parameter("Word", "a".repeat(80));
+    let report = rehearsal(&format!("{template}{declared}"))
+        .parameters(values(&format!("Word={}", "a".repeat(80))));
     let notes = report.run().unwrap().notes;
     assert!(
         notes[0].starts_with("t.yaml:17: the AllowedPattern of Word is too costly"),

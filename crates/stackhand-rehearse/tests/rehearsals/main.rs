@@ -4,12 +4,14 @@
 mod create;
 mod input;
 mod migrations;
+mod ordinary;
 mod parameters;
 mod refusals;
 mod scenarios;
+mod secrets;
 mod update;
 
-use stackhand_rehearse::{Event, Operation, Rehearsal, Scenario, Source};
+use stackhand_rehearse::{Event, Operation, Parameters, Rehearsal, Scenario, Source};
 
 /// One template for each protocol: `SERVICE` and `CLUSTER` stand for the types, `TOKEN` for what
 /// only a `Custom::` resource has.
@@ -44,6 +46,10 @@ Resources:
 
 fn rehearsal(template: &str) -> Rehearsal {
     Rehearsal::new(Source::new("t.yaml", template))
+}
+
+fn values(argument: &str) -> Parameters {
+    Parameters::parse(argument).unwrap()
 }
 
 fn scenario(name: &str) -> Scenario {

@@ -46,6 +46,14 @@ fn a_new_image_runs_the_migration_and_then_the_deployment() {
 }
 
 #[test]
+fn a_task_that_is_starting_is_progress_and_no_retry() {
+    let report = release("healthy");
+    let said: Vec<_> = report.operations[0].events.iter().flat_map(|it| &it.progress).collect();
+    assert!(said.iter().any(|it| *it == "the task is PENDING"), "{said:?}");
+    assert!(!said.iter().any(|it| it.contains("Retrying")), "{said:?}");
+}
+
+#[test]
 fn a_failed_migration_leaves_the_service_alone() {
     for (name, evidence) in [
         ("migration-fails", "container app, exit code 1"),

@@ -131,6 +131,7 @@ impl Stack {
             resource_type,
             type_configuration: Value::Null,
             has_provider_logs: false,
+            idle_time: Arc::new(Duration::default),
             generation: 0,
             requests: 0,
         };

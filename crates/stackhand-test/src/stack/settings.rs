@@ -116,4 +116,13 @@ impl Stack {
         self.cloud.state().ignores_leaks = true;
         self
     }
+
+    /// Calls a registry handler back only once `idle_time` has passed, which spares a rehearsal
+    /// hours of polls. The first minutes of an operation, and one that is to be cancelled, keep them all.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn skipping(mut self, idle_time: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.context.idle_time = Arc::new(idle_time);
+        self
+    }
 }

@@ -184,7 +184,12 @@ where
             });
         }
         tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "call failed, retrying");
-        replay.report(format!("Retrying \"{name}\" after {error}"), false);
+        // That something is not ready yet is progress, and no fault.
+        let news = match error.code() {
+            Code::NotStabilized => error.message().to_owned(),
+            _ => format!("Retrying \"{name}\" after {error}"),
+        };
+        replay.report(news, false);
         last_error = Some(error);
         replay.wait(delay).await;
     }

@@ -6,7 +6,6 @@ mod event;
 mod payload;
 mod schema;
 mod template;
-mod yaml;
 
 use std::time::Duration;
 

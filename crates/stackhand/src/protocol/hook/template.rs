@@ -6,10 +6,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::payload::{object, properties_of};
-use super::yaml;
 use crate::hook::{Action, MaybeKnown, RemovalPolicy, ResourceChange};
 use crate::protocol::fields::Fields;
 use crate::text::shorten;
+use crate::yaml::Yaml;
 use crate::{Error, Result, schemaless};
 
 /// It adds only functions, and a loop among the resources is refused by itself.
@@ -117,7 +117,7 @@ fn is_literal(value: &Value) -> bool {
 fn declarations(text: &str) -> Result<Vec<Declaration>> {
     let text = text.trim_start_matches('\u{feff}');
     let is_json = serde_json::from_str::<&RawValue>(text).is_ok();
-    let json = if is_json { text } else { &yaml::to_json(text)? };
+    let json = if is_json { text } else { &yaml_to_json(text)? };
     let template = Fields::parse(json);
     refuse_macros(&template)?;
     let is_harmless = |transform: Value| match transform {
@@ -142,6 +142,15 @@ fn declarations(text: &str) -> Result<Vec<Declaration>> {
             .map_err(|error| error.context(shorten(name, LONGEST_NAME)))
     };
     entries.into_iter().map(parse).collect()
+}
+
+fn yaml_to_json(text: &str) -> Result<String> {
+    let refuse = |line, why: &str| Error::internal(format!("line {line}: {why}."));
+    let yaml = Yaml::read(text, |_, _, _| None).map_err(|(line, why)| refuse(line, &why))?;
+    match yaml.first_merge {
+        Some(line) => Err(refuse(line, "CloudFormation does not read YAML's merge key")),
+        None => Ok(yaml.json),
+    }
 }
 
 pub(super) fn refuse_macros(fields: &Fields<'_>) -> Result<()> {

@@ -1,0 +1,105 @@
+//! No part of a `NoEcho` value shows in a report or an error.
+
+use stackhand_rehearse::{Parameters, Rehearsal, Source};
+
+use crate::{failure, rehearsal, scenario, values};
+
+/// Each is made of words that no message has.
+const SECRETS: [&str; 6] = [
+    "zqj",
+    "zqjx\"vkwz'jqxz",
+    "zqjx\\vkwz\njqxz é",
+    "ZQJX:vkwz,jqxz",
+    "zqjxvkwz-jqxzzqjx-vkwzjqxz-zqjxvkwz-jqxzzqjx-vkwzjqxz-zqjxvkwz-jqxzzqjx-vkwzjqxz-zqjxvkwz",
+    "7391",
+];
+
+fn template(service: &str, container: &str) -> String {
+    format!(
+        "\
+Parameters: {{Key: {{Type: String, NoEcho: true}}}}
+Mappings: {{Sizes: {{small: {{Count: 1}}}}}}
+Resources:
+  Task:
+    Type: AWS::ECS::TaskDefinition
+    Properties: {{ContainerDefinitions: [{{{container}}}]}}
+  Web:
+    Type: Custom::EcsService
+    Properties:
+      ServiceToken: !ImportValue token
+      TaskDefinition: !Ref Task
+      {service}"
+    )
+}
+
+fn with_secret(template: &str, secret: &str) -> Rehearsal {
+    rehearsal(template).parameters(values(&serde_json::json!({ "Key": secret }).to_string()))
+}
+
+#[test]
+fn no_use_of_a_value_shows_any_of_it() {
+    let plain = "Name: web, Image: web";
+    for (service, container) in [
+        ("DesiredCount: !Ref Key", plain),
+        ("LaunchType: !Select [0, !Split [':', !Ref Key]]", plain),
+        ("Tags: [!Sub 'url=${Key}']", plain),
+        ("Tags: [!Base64 {Ref: Key}]", plain),
+        ("DesiredCount: !FindInMap [Sizes, !Ref Key, Count]", plain),
+        ("DesiredCount: !Select [!Ref Key, [1]]", plain),
+        ("Cluster: {'Fn::ImportValue': !Ref Key}", plain),
+        ("Cluster: {Ref: !Ref Key}", plain),
+        ("ServiceName: !Ref Key", "Name: !Ref Key, Image: !Sub 'user:${Key}@host/web'"),
+        ("LoadBalancers: [{ContainerName: wbe, ContainerPort: 80}]", "Name: !Ref Key"),
+    ] {
+        for secret in SECRETS {
+            let rehearsal = with_secret(&template(service, container), secret);
+            let name = if container.contains("@host") { "image-missing" } else { "healthy" };
+            let said = format!("{:?}", rehearsal.scenario(scenario(name)).run());
+            let parts = ["zqj", "vkw", "jqx", "7391", "enfq"];
+            assert!(!parts.iter().any(|part| said.to_lowercase().contains(part)), "{said}");
+        }
+    }
+}
+
+#[test]
+fn a_value_is_still_checked_and_still_decides() {
+    let run = |service, secret| with_secret(&template(service, "Name: web"), secret).run();
+    assert!(run("DesiredCount: !Ref Key", "2").unwrap().succeeded);
+    for service in ["DesiredCount: !Ref Key", "Tags: [!Sub 'url=${Key}']"] {
+        let report = run(service, "two").unwrap();
+        assert_eq!(failure(&report.operations[0]).location.as_deref(), Some("t.yaml:12"));
+    }
+    let lookup = "DesiredCount: !FindInMap [Sizes, !Ref Key, Count]";
+    assert!(run(lookup, "small").unwrap().succeeded);
+    let error = run(lookup, "smal").unwrap_err().to_string();
+    assert!(error.starts_with("t.yaml:12: this fails with the value of a NoEcho"), "{error}");
+
+    let choice = "DesiredCount: !If [Blank, -1, 1]\nConditions: {Blank: !Equals [!Ref Key, '']}";
+    assert!(run(choice, "set").unwrap().succeeded && !run(choice, "").unwrap().succeeded);
+}
+
+#[test]
+fn only_a_new_value_makes_a_deployment() {
+    let template = template("", "Name: web, Environment: [{Name: A, Value: !Ref Key}]");
+    for (argument, status) in
+        [("Key=old", "UPDATE_COMPLETE"), ("Key=new", "UPDATE_ROLLBACK_COMPLETE")]
+    {
+        let update = with_secret(&template, "old").update_parameters(values(argument));
+        let report = update.scenario(scenario("crash-loop")).run().unwrap();
+        assert_eq!(report.operations[1].status, status);
+    }
+}
+
+#[test]
+fn no_note_or_error_about_how_a_value_is_written_quotes_it() {
+    let template = template("", "Name: web");
+    let defaulted = template.replace("NoEcho: true", "NoEcho: true, Default: 7_391");
+    let file = Parameters::read(&Source::new("p", "Key: 7_391")).unwrap();
+    for rehearsal in [rehearsal(&defaulted), rehearsal(&template).parameters(file)] {
+        let notes = rehearsal.run().unwrap().notes.concat();
+        assert!(notes.contains("put it in quotes") && !notes.contains("391"), "{notes}");
+    }
+    for argument in ["Key:zqj", "Key:zqj=x", "[\"Key=a\", \"zqj x=\"]"] {
+        assert!(!Parameters::parse(argument).unwrap_err().to_string().contains("zqj"));
+    }
+}
