@@ -22,6 +22,7 @@ use tokio::time::timeout;
 
 use crate::Refusal;
 use crate::profile::Profile;
+use crate::way_out::Access;
 
 /// A connection that falls silent is given up and tried again.
 const ATTEMPT: Duration = Duration::from_secs(30);
@@ -41,6 +42,10 @@ pub(crate) struct Account {
 }
 
 impl Account {
+    pub(crate) fn access(&self) -> Access<'_> {
+        Access { profile: self.profile.as_deref(), role: self.role_arn.as_deref() }
+    }
+
     /// Runs `work` with the configuration. Any of `names` that is an ARN supplies the region.
     pub(crate) fn run<T>(
         &self,
@@ -79,7 +84,7 @@ impl Account {
         names: &[&str],
         work: impl AsyncFnOnce(&Session) -> Result<T, String>,
     ) -> Result<T, Refusal> {
-        let of_arn = names.iter().find_map(|name| name.strip_prefix("arn:")?.split(':').nth(2));
+        let of_arn = names.iter().find_map(|name| region_of(name));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let region = self.region.as_deref().or(of_arn);
         let result = runtime.block_on(async { work(&self.load(region).await?).await });
@@ -129,12 +134,22 @@ impl Account {
         };
         let mut config = config.into_builder().credentials_provider(caller.clone()).build();
         if let Some(arn) = &self.role_arn {
-            let role = AssumeRoleProvider::builder(arn).session_name("stackhand");
-            let role = SharedCredentialsProvider::new(role.configure(&config).build().await);
-            config = config.into_builder().credentials_provider(role).build();
+            config = assuming(arn, config).await;
         }
         Ok(Session { config, profile, caller })
     }
+}
+
+/// The region in an ARN.
+pub(crate) fn region_of(name: &str) -> Option<&str> {
+    name.strip_prefix("arn:")?.split(':').nth(2)
+}
+
+/// `config` with the credentials of a role, which its own credentials assume and renew.
+pub(crate) async fn assuming(role: &str, config: SdkConfig) -> SdkConfig {
+    let role = AssumeRoleProvider::builder(role).session_name("stackhand").configure(&config);
+    let role = SharedCredentialsProvider::new(role.build().await);
+    config.into_builder().credentials_provider(role).build()
 }
 
 struct Session {

@@ -5,7 +5,7 @@ mod silent;
 use stackhand::secs;
 use stackhand_rehearse::{Rehearsal, Scenario, Source};
 use stackhand_sim::{Ecs, Fate};
-use stackhand_wait::{Report, Why};
+use stackhand_wait::{Outcome, Why};
 
 use crate::terminal::{BOLD, FAINT, GOOD, Terminal};
 use crate::{Exit, Refusal, timeline, why};
@@ -69,7 +69,7 @@ fn rehearse(out: &mut Terminal) -> Result<bool, Refusal> {
     Ok(true)
 }
 
-async fn plain_crash() -> Result<Report, Refusal> {
+async fn plain_crash() -> Result<Outcome, Refusal> {
     let account = Ecs::new();
     account.add_cluster("main");
     account.script("web:2", [Fate::crash().log(OUTPUT)]);

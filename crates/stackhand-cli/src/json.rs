@@ -5,10 +5,10 @@ use std::time::SystemTime;
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use serde_json::{Value, json};
 use stackhand::host::plain_line;
-use stackhand_wait::{Activity, Cause, Event, Explanation, Finding, Phase, WayOut};
+use stackhand_wait::{Activity, Cause, Event, Explanation, Finding, Outcome, Phase};
 
-use crate::stack_text;
 use crate::terminal::Terminal;
+use crate::way_out::Access;
 
 /// Every string becomes plain text, since JSON lands in CI logs too, and `jq -r` undoes its escapes.
 pub(crate) fn print(out: &mut Terminal, mut value: Value) {
@@ -25,10 +25,42 @@ fn make_plain(value: &mut Value) {
     }
 }
 
+/// Some events bear whole seconds, so a time to compare with them must too.
+pub(crate) fn whole_seconds(time: SystemTime) -> SystemTime {
+    DateTime::from_secs(DateTime::from(time).secs()).try_into().unwrap_or(time)
+}
+
 pub(crate) fn timestamp(time: SystemTime) -> String {
-    DateTime::from_secs(DateTime::from(time).secs())
-        .fmt(DateTimeFormat::DateTime)
-        .unwrap_or_default()
+    DateTime::from(whole_seconds(time)).fmt(DateTimeFormat::DateTime).unwrap_or_default()
+}
+
+pub(crate) fn outcome(outcome: &Outcome, verdict: &str, access: Access<'_>) -> Value {
+    let activities = |is_unfinished| -> Value {
+        let all = outcome.failed_or_unfinished().into_iter();
+        let chosen = all.filter(|it| it.is_unfinished() == is_unfinished);
+        chosen.map(|it| activity(it, outcome.time())).collect()
+    };
+    let ways = access.ways_out(outcome).into_iter();
+    let ways = ways.map(|way| json!({"advice": way.advice, "command": way.command}));
+    json!({
+        "verdict": verdict,
+        "stackId": outcome.stack_id(),
+        "status": outcome.status(),
+        "operation": outcome.operation().map(|operation| operation.to_string()),
+        "began": outcome.began().map(timestamp),
+        "ended": outcome.ended().map(timestamp),
+        "causes": outcome.causes().iter().map(cause).collect::<Value>(),
+        "failed": activities(false),
+        "unfinished": activities(true),
+        "services": services(outcome),
+        "explanations": outcome.explanations().iter().map(explanation).collect::<Value>(),
+        "waysOut": ways.collect::<Value>(),
+        "notes": outcome.notes(),
+    })
+}
+
+pub(crate) fn services(outcome: &Outcome) -> Value {
+    outcome.findings().iter().map(finding).collect()
 }
 
 pub(crate) fn event(event: &Event) -> Value {
@@ -42,7 +74,7 @@ pub(crate) fn event(event: &Event) -> Value {
     })
 }
 
-pub(crate) fn cause(cause: &Cause) -> Value {
+fn cause(cause: &Cause) -> Value {
     let mut described = event(cause.event());
     described["path"] = cause.path().into();
     described["blocksRollback"] = cause.blocks_rollback().into();
@@ -52,32 +84,27 @@ pub(crate) fn cause(cause: &Cause) -> Value {
     described
 }
 
-pub(crate) fn activity(activity: &Activity, now: SystemTime) -> Value {
+fn activity(activity: &Activity, now: SystemTime) -> Value {
     let mut described = event(activity.event());
     described["path"] = activity.path().into();
     described["seconds"] = activity.duration(now).as_secs().into();
     described
 }
 
-pub(crate) fn explanation(explanation: &Explanation) -> Value {
+fn explanation(explanation: &Explanation) -> Value {
     json!({
-        "path": explanation.activity().path(),
-        "status": explanation.activity().event().status(),
-        "constructPath": explanation.construct_path(),
-        "cause": explanation.cause(),
-        "evidence": explanation.evidence(),
-        "nextStep": explanation.next_step(),
-        "logLines": explanation.log_lines(),
-        "notes": explanation.notes(),
+        "path": explanation.activity.path(),
+        "status": explanation.activity.event().status(),
+        "constructPath": explanation.construct_path,
+        "cause": explanation.cause,
+        "evidence": explanation.evidence,
+        "nextStep": explanation.next_step,
+        "logLines": explanation.log_lines,
+        "notes": explanation.notes,
     })
 }
 
-pub(crate) fn ways_out(ways: &[WayOut], profile: Option<&str>) -> Value {
-    let way_out = |way: &WayOut| json!({"advice": way.advice(), "command": stack_text::command(way, profile)});
-    ways.iter().map(way_out).collect()
-}
-
-pub(crate) fn finding(finding: &Finding) -> Value {
+fn finding(finding: &Finding) -> Value {
     let phase = finding.phase().map(|phase| match phase {
         Phase::Done => "done",
         Phase::Failed => "failed",

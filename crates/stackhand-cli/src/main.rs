@@ -1,28 +1,28 @@
 //! The `stackhand` command.
 
-mod annotation;
 mod aws;
 mod demo;
-mod diagnosis;
 mod guard;
 mod invoke;
 mod json;
+mod printer;
 mod profile;
 mod report;
 mod simulate;
-mod stack_text;
 mod terminal;
 mod ticker;
 mod timeline;
 mod wait;
+mod way_out;
 mod why;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use stackhand::host::plain_line;
 use stackhand_project as project;
 
-use terminal::{Terminal, plain_lines};
+use terminal::Terminal;
 
 /// Write, rehearse and ship CloudFormation resources that never hang and always say why.
 #[derive(Debug, Parser)]
@@ -99,7 +99,7 @@ fn print_json_error(out: &mut Terminal, message: &str) {
 fn report(result: Result<String, project::Error>, out: &mut Terminal) -> Exit {
     match result {
         Ok(report) => {
-            out.line(plain_lines(&report));
+            report.lines().for_each(|line| out.line(plain_line(line)));
             Exit::Success
         }
         Err(error) => {

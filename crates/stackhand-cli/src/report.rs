@@ -1,10 +1,12 @@
-//! A verdict in a file: Markdown or JSON for `--report`, and GitHub's job summary.
+//! A verdict beyond the terminal: Markdown or JSON for `--report`, and what GitHub Actions shows.
 
 use std::fs::{File, OpenOptions};
 use std::path::PathBuf;
 
 use serde_json::Value;
+use stackhand::plain_text;
 
+use crate::printer::Printer;
 use crate::terminal::Terminal;
 use crate::{Refusal, json};
 
@@ -22,20 +24,16 @@ impl ReportFile {
         self.write(serde_json::json!({"verdict": "error", "error": error}), |out| out.line(error))
     }
 
-    fn create(&self) -> Result<Option<File>, Refusal> {
-        let create = |path: &PathBuf| {
-            File::create(path).map_err(|error| format!("cannot write {}: {error}", path.display()))
-        };
-        Ok(self.report.as_ref().map(create).transpose()?)
-    }
-
     pub(crate) fn write(
         &self,
         value: Value,
-        text: impl FnOnce(&mut Terminal),
+        text: impl FnOnce(&mut Printer<'_>),
     ) -> Result<(), Refusal> {
-        let Some(mut out) = self.create()?.map(Terminal::file) else { return Ok(()) };
-        match self.report.as_ref().and_then(|path| path.extension()) {
+        let Some(path) = &self.report else { return Ok(()) };
+        let file = File::create(path)
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        let mut out = Terminal::file(file);
+        match path.extension() {
             Some(extension) if extension.eq_ignore_ascii_case("json") => {
                 json::print(&mut out, value)
             }
@@ -45,8 +43,18 @@ impl ReportFile {
     }
 }
 
+/// Has a failure shown on the run's summary page. The runner reads standard error too, which leaves
+/// standard output to `--json`.
+pub(crate) fn annotate(message: &str) {
+    if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+        // Plain text has no line ends, so only the escape character itself is left to escape.
+        let message = plain_text(message).replace('%', "%25");
+        Terminal::stderr().line(format_args!("::error title=stackhand::{message}"));
+    }
+}
+
 /// A summary that cannot be written changes no verdict.
-pub(crate) fn add_to_job_summary(value: &Value, text: impl FnOnce(&mut Terminal)) {
+pub(crate) fn add_to_job_summary(value: &Value, text: impl FnOnce(&mut Printer<'_>)) {
     let open = |path| OpenOptions::new().create(true).append(true).open(path).ok();
     if let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY").and_then(open) {
         print_markdown(&mut Terminal::file(file), value, text);
@@ -54,11 +62,11 @@ pub(crate) fn add_to_job_summary(value: &Value, text: impl FnOnce(&mut Terminal)
 }
 
 /// Outside text never starts a line, so it cannot close the fence.
-fn print_markdown(out: &mut Terminal, value: &Value, text: impl FnOnce(&mut Terminal)) {
+fn print_markdown(out: &mut Terminal, value: &Value, text: impl FnOnce(&mut Printer<'_>)) {
     out.line(format_args!(
         "## stackhand: {}\n\n~~~~text",
         value["verdict"].as_str().unwrap_or_default()
     ));
-    text(out);
+    text(&mut Printer::new(out));
     out.line("~~~~");
 }

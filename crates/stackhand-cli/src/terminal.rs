@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
-use stackhand::host::plain_line;
+use stackhand::host::plain_lines;
 use stackhand::plain_text;
 
 use crate::Refusal;
@@ -48,7 +48,10 @@ impl Terminal {
     }
 
     pub(crate) fn error(&mut self, message: impl Display) {
-        self.line(format_args!("{BAD}error:{BAD:#} {}", plain_lines(&message.to_string())));
+        self.line(format_args!(
+            "{BAD}error:{BAD:#} {}",
+            plain_lines(&message.to_string()).join("\n")
+        ));
     }
 
     /// A reader that left early (`| head`) changes no exit status; a full disk does.
@@ -71,11 +74,6 @@ pub(crate) fn status_style(status: &str) -> Style {
         _ if status.ends_with("_IN_PROGRESS") => BUSY,
         _ => FAINT,
     }
-}
-
-/// A message of several lines that quotes someone else's text, with its indentation.
-pub(crate) fn plain_lines(text: &str) -> String {
-    text.lines().map(plain_line).collect::<Vec<_>>().join("\n")
 }
 
 /// Someone else's text in lines that break only between words, so that an ARN can still be copied.

@@ -4,14 +4,15 @@ use std::time::{Duration, SystemTime};
 
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use clap::builder::NonEmptyStringValueParser;
-use serde_json::{Value, json};
+use serde_json::Value;
 use stackhand::plain_text;
-use stackhand_wait::{Explanation, Operation, Outcome, Phase, Verdict, Wait};
+use stackhand_wait::{Operation, Outcome, Phase, Verdict, Wait};
 
-use crate::report::ReportFile;
+use crate::printer::{Printer, leading_cause};
+use crate::report::{self, ReportFile};
 use crate::terminal::{BAD, GOOD, Terminal, UNDOING};
-use crate::ticker::Ticker;
-use crate::{Exit, Refusal, annotation, aws, diagnosis, json, stack_text};
+use crate::way_out::Access;
+use crate::{Exit, Refusal, aws, json, ticker};
 
 /// `--since` may come from another machine, whose clock is this far ahead.
 const CLOCK_SLACK: Duration = Duration::from_secs(10);
@@ -92,19 +93,6 @@ fn seconds(value: Option<u64>) -> impl Iterator<Item = Duration> {
     value.into_iter().map(Duration::from_secs)
 }
 
-/// What a verdict says of the wait that reached it.
-pub(crate) struct Asked<'a> {
-    stack: &'a str,
-    since: Option<SystemTime>,
-    timeout: u64,
-}
-
-impl<'a> Asked<'a> {
-    pub(crate) fn new(stack: &'a str, timeout: Duration) -> Self {
-        Self { stack, since: None, timeout: timeout.as_secs() }
-    }
-}
-
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Kind {
     Create,
@@ -115,9 +103,7 @@ enum Kind {
 
 fn time(text: &str) -> Result<SystemTime, &'static str> {
     let parsed = DateTime::from_str(text, DateTimeFormat::DateTimeWithOffset).ok();
-    // Some events bear whole seconds.
-    let whole = parsed.and_then(|time| DateTime::from_secs(time.secs()).try_into().ok());
-    match whole {
+    match parsed.and_then(|time| time.try_into().ok()).map(json::whole_seconds) {
         None => Err(
             "expected a time such as 2026-01-02T03:04:05Z, as from `date -u +%Y-%m-%dT%H:%M:%SZ`",
         ),
@@ -147,34 +133,35 @@ impl Args {
 }
 
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
-    let mut stderr = Terminal::stderr();
-    let mut ticker = Ticker::new(if args.json { &mut stderr } else { &mut *out });
     args.report.prepare()?;
-    let wait = args.wait();
-    let outcome = args
-        .account
-        .run(&[&args.stack], async |config| wait.follow(config, |news| ticker.print(news)).await)?;
+    let (wait, access, mut stderr) = (args.wait(), args.account.access(), Terminal::stderr());
+    let mut printer = Printer::new(if args.json { &mut stderr } else { &mut *out });
+    let outcome = args.account.run(&[&args.stack], async |config| {
+        wait.follow(config, |news| ticker::print(&mut printer, news)).await
+    })?;
 
-    let (explained, profile) = (ticker.explained, args.account.profile.as_deref());
-    let (exit, asked) = (
-        exit_and_name(&outcome).0,
-        Asked { stack: &args.stack, since: args.since, timeout: args.timeout },
-    );
-    let print = |out: &mut Terminal, explained: &[Explanation]| {
-        print_verdict(out, &asked, &outcome, explained);
-        stack_text::print_ways_out(out, outcome.ways_out(), profile);
+    let text = |out: &mut Printer<'_>| match args.since {
+        Some(since) if outcome.verdict() == Verdict::Unchanged => out.line(format_args!(
+            "{GOOD}Nothing to wait for:{GOOD:#} {} has begun no {} since {}",
+            plain_text(&args.stack),
+            operation(&outcome),
+            json::timestamp(since)
+        )),
+        _ => print_verdict(out, &args.stack, &outcome, access),
     };
-    if args.json {
-        json::print(out, to_json(&outcome, profile));
-    } else {
-        print(out, &explained);
+    if !args.json {
+        outcome.began().inspect(|_| printer.line(""));
+        text(&mut printer);
     }
-    args.report.write(to_json(&outcome, profile), |out| print(out, &[]))?;
-    diagnosis::warn_of_logs(outcome.findings(), &[&explained, outcome.explanations()].concat());
+    printer.warn_of_logs(&[&outcome]);
+    if args.json {
+        json::print(out, to_json(&outcome, access));
+    }
+    args.report.write(to_json(&outcome, access), text)?;
+    let exit = exit_and_name(&outcome).0;
     if exit != Exit::Success {
-        let cause = diagnosis::leading(outcome.causes(), outcome.findings());
-        let (headline, status) = headline(&asked, &outcome);
-        annotation::error(out, args.json, &format!("{headline}: {}", cause.unwrap_or(status)));
+        let (headline, status) = headline(&args.stack, &outcome);
+        report::annotate(&format!("{headline}: {}", leading_cause(&outcome).unwrap_or(status)));
     }
     if outcome.verdict() == Verdict::Unverified {
         return Err(
@@ -194,119 +181,67 @@ fn exit_and_name(outcome: &Outcome) -> (Exit, &'static str) {
     }
 }
 
+fn operation(outcome: &Outcome) -> String {
+    outcome.operation().map_or_else(|| "operation".to_owned(), |it| it.to_string())
+}
+
 /// The verdict's two halves: what happened, and the stack's status.
-fn headline(args: &Asked<'_>, outcome: &Outcome) -> (String, String) {
-    let operation = outcome.operation().map_or_else(|| "operation".to_owned(), |it| it.to_string());
-    let stack = plain_text(args.stack);
-    let subject = format!("{operation} of {stack}");
-    let status = outcome.status().unwrap_or(match outcome.stack_id() {
-        None if args.since.is_none() => "CloudFormation has not answered",
-        _ => "it has not started",
+fn headline(stack: &str, outcome: &Outcome) -> (String, String) {
+    let (stack, status) = (plain_text(stack), outcome.status().map(plain_text));
+    let subject = format!("{} of {stack}", operation(outcome));
+    let status = status.unwrap_or_else(|| match outcome.stack_id() {
+        None => "CloudFormation has not shown the stack".to_owned(),
+        Some(_) => "it has not started".to_owned(),
     });
     let is_ours = outcome.findings().iter().any(|it| it.phase() == Some(Phase::Failed))
         && !["ROLLBACK", "FAILED", "DELETE"].iter().any(|word| status.contains(word));
-    let headline = match outcome.verdict() {
-        Verdict::Succeeded => format!("The {subject} succeeded"),
-        Verdict::Unchanged => {
-            let since = args.since.map(json::timestamp).unwrap_or_default();
-            return (
-                "Nothing to wait for".to_owned(),
-                format!("{stack} has begun no {operation} since {since}"),
-            );
-        }
-        Verdict::TimedOut => {
-            format!("Timed out after {} s waiting for the {subject}", args.timeout)
-        }
+    let aside = format!("the stack is {status}");
+    match outcome.verdict() {
+        Verdict::Succeeded => (format!("The {subject} succeeded"), status),
+        Verdict::TimedOut => (format!("Timed out waiting for the {subject}"), status),
         Verdict::Unverified => {
-            format!("The {subject} ended, but its deployments could not be checked")
+            (format!("The deployments in the {subject} could not be checked"), aside)
         }
-        _ if outcome.was_cancelled() => format!("The {subject} failed and was cancelled"),
-        _ if is_ours => {
-            return (
-                format!("A deployment in the {subject} failed"),
-                format!("the stack is {}", plain_text(status)),
-            );
-        }
-        _ => format!("The {subject} failed"),
-    };
-    (headline, plain_text(status))
+        _ if outcome.began().is_none() => (format!("A change set of {stack} failed"), aside),
+        _ if outcome.was_cancelled() => (format!("The {subject} failed and was cancelled"), status),
+        _ if is_ours => (format!("A deployment in the {subject} failed"), aside),
+        _ => (format!("The {subject} failed"), status),
+    }
 }
 
 pub(crate) fn print_verdict(
-    out: &mut Terminal,
-    args: &Asked<'_>,
+    out: &mut Printer<'_>,
+    stack: &str,
     outcome: &Outcome,
-    explained: &[Explanation],
+    access: Access<'_>,
 ) {
-    let mut said = Vec::new();
-    let mut details = |out: &mut Terminal, explanation: &Explanation| {
-        explanation
-            .construct_path()
-            .inspect(|path| diagnosis::print_field(out, "Construct:", path));
-        let is_same = |it: &Explanation| {
-            it.activity().event() == explanation.activity().event()
-                && it.cause() == explanation.cause()
-        };
-        if !explained.iter().any(is_same) {
-            stack_text::print_explanation(out, explanation, &mut said);
-        }
-    };
-    if !outcome.events().is_empty() {
-        out.line("");
-    }
-    let (headline, status) = headline(args, outcome);
+    let (headline, status) = headline(stack, outcome);
     let style = match outcome.verdict() {
-        Verdict::Succeeded | Verdict::Unchanged => GOOD,
+        Verdict::Succeeded => GOOD,
         Verdict::TimedOut => UNDOING,
         _ => BAD,
     };
     out.line(format_args!("{style}{headline}:{style:#} {status}"));
+    out.causes(outcome);
     if outcome.verdict() == Verdict::TimedOut {
-        for activity in outcome.activities().iter().filter(|it| it.is_unfinished()) {
-            let explanation =
-                outcome.explanations().iter().find(|it| it.activity().event() == activity.event());
-            let cause = explanation.and_then(Explanation::cause).map(|cause| format!(": {cause}"));
-            out.line(format_args!(
-                "Unfinished: {}{}",
-                diagnosis::status(activity),
-                cause.unwrap_or_default()
-            ));
-            explanation.inspect(|explanation| details(out, explanation));
-        }
-        for finding in outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done)) {
-            let problem =
-                finding.problem().map(|problem| format!(". {problem}")).unwrap_or_default();
-            out.line(format_args!(
-                "Service {}: {}{problem}",
-                diagnosis::name(finding),
-                finding.progress()
-            ));
+        out.bystanders(outcome);
+    }
+    for finding in outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done)) {
+        match (outcome.verdict(), finding.phase()) {
+            (Verdict::TimedOut, _) => out.finding(finding),
+            (Verdict::Succeeded, Some(Phase::Failed)) => out
+                .note("A deployment had failed when it was last read. With --strict, that counts."),
+            (_, Some(Phase::Failed)) => out.log(finding),
+            _ => {}
         }
     }
-    stack_text::print_causes(out, outcome.causes(), outcome.explanations(), details);
-    let has_failure = outcome.findings().iter().any(|it| it.phase() == Some(Phase::Failed));
-    if outcome.verdict() == Verdict::Succeeded && has_failure {
-        diagnosis::print_note(
-            out,
-            "A deployment had failed when it was last read. With --strict, that counts.",
-        );
-    }
+    outcome.notes().iter().for_each(|note| out.note(note));
+    out.ways_out(&access.ways_out(outcome));
 }
 
-pub(crate) fn to_json(outcome: &Outcome, profile: Option<&str>) -> Value {
-    let unfinished = outcome.activities().iter().filter(|activity| activity.is_unfinished());
-    json!({
-        "verdict": exit_and_name(outcome).1,
-        "operation": outcome.operation().map(|operation| operation.to_string()),
-        "stackId": outcome.stack_id(),
-        "status": outcome.status(),
-        "causes": outcome.causes().iter().map(json::cause).collect::<Value>(),
-        "events": outcome.events().iter().map(json::event).collect::<Value>(),
-        "unfinished": unfinished.map(|it| json::activity(it, SystemTime::now())).collect::<Value>(),
-        "services": outcome.findings().iter().map(json::finding).collect::<Value>(),
-        "explanations": outcome.explanations().iter().map(json::explanation).collect::<Value>(),
-        "waysOut": json::ways_out(outcome.ways_out(), profile),
-        "cancelled": outcome.was_cancelled(),
-        "notes": outcome.notes(),
-    })
+pub(crate) fn to_json(outcome: &Outcome, access: Access<'_>) -> Value {
+    let mut value = json::outcome(outcome, exit_and_name(outcome).1, access);
+    value["events"] = outcome.events().iter().map(json::event).collect();
+    value["cancelled"] = outcome.was_cancelled().into();
+    value
 }

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::io::{IsTerminal, Write, stderr};
 
 use clap::builder::NonEmptyStringValueParser;
-use serde_json::{Value, json};
+use stackhand::host::in_words;
 use stackhand::plain_text;
-use stackhand_wait::{Cause, Explanation, Finding, Phase, Report, Why};
+use stackhand_wait::{Finding, Outcome, Verdict, Why};
 
-use crate::diagnosis::{self, span};
-use crate::report::ReportFile;
+use crate::printer::{Printer, leading_cause};
+use crate::report::{self, ReportFile};
 use crate::terminal::{BAD, GOOD, Terminal, UNDOING, status_style};
-use crate::{Exit, Refusal, annotation, aws, json, stack_text};
+use crate::{Exit, Refusal, aws, json};
 
 /// Say why a stack or an ECS service on AWS is stuck or has failed
 ///
@@ -80,44 +80,42 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
         read.insert(finding.path().to_owned());
         show_progress(&format!("Services read: {}", read.len()));
     };
-    let report = args.account.run(&arns, async |config| {
+    let outcome = args.account.run(&arns, async |config| {
         show_progress("Reading...");
         why.run_with_progress(config, on_look).await
     });
     show_progress("");
-    let report = report?;
-    let (exit, verdict) = match () {
-        () if report.has_problem() => (Exit::Failed, "problem"),
-        () if report.is_conclusive() => (Exit::Success, "ok"),
-        () => (Exit::BadInput, "unknown"),
+    let (outcome, access) = (outcome?, args.account.access());
+    let verdict = match outcome.verdict() {
+        Verdict::Failed => "problem",
+        Verdict::Unverified => "unknown",
+        _ => "ok",
     };
-    let profile = args.account.profile.as_deref();
-    let print_text = |out: &mut Terminal| {
-        print(out, args.name(), &report);
-        stack_text::print_ways_out(out, report.ways_out(), profile);
+    let value = json::outcome(&outcome, verdict, access);
+    let text = |out: &mut Printer<'_>| {
+        describe(out, args.name(), &outcome);
+        out.ways_out(&access.ways_out(&outcome));
     };
     if args.json {
-        json::print(out, to_json(&report, verdict, profile));
+        json::print(out, value.clone());
     } else {
-        print_text(out);
+        text(&mut Printer::new(out));
     }
-    args.report.write(to_json(&report, verdict, profile), print_text)?;
-    diagnosis::warn_of_logs(report.findings(), report.explanations());
-    if report.has_problem() {
-        let cause = diagnosis::leading(report.causes(), report.findings());
-        annotation::error(
-            out,
-            args.json,
-            &format!("{}: {}", args.name(), cause.as_deref().unwrap_or("it has failed")),
-        );
-    } else if !report.is_conclusive() {
-        let notes = report.findings().iter().flat_map(|it| it.notes().last()).chain(report.notes());
-        let note = notes.map(String::as_str).next().unwrap_or_default();
-        return Err(
-            format!("no problem was found, but not everything could be checked: {note}").into()
-        );
+    args.report.write(value, text)?;
+    Printer::new(out).warn_of_logs(&[&outcome]);
+    match outcome.verdict() {
+        Verdict::Failed => {
+            let cause = leading_cause(&outcome).unwrap_or("it has failed".to_owned());
+            report::annotate(&format!("{}: {cause}", args.name()));
+            Ok(Exit::Failed)
+        }
+        Verdict::Unverified => {
+            let of_services = outcome.findings().iter().flat_map(|it| it.notes().last());
+            let note = of_services.chain(outcome.notes()).next().cloned().unwrap_or_default();
+            Err(format!("no problem was found, but not everything could be checked: {note}").into())
+        }
+        _ => Ok(Exit::Success),
     }
-    Ok(exit)
 }
 
 /// Overwrites the line of progress, which only a terminal gets.
@@ -127,101 +125,38 @@ fn show_progress(text: &str) {
     }
 }
 
-pub(crate) fn print(out: &mut Terminal, name: &str, report: &Report) {
-    let (now, mut said) = (report.time(), Vec::new());
-    let ago = |time| span(now.duration_since(time).unwrap_or_default());
-    if let Some(status) = report.status() {
-        let when = match (report.operation(), report.began(), report.ended()) {
-            (Some(operation), _, Some(ended)) => {
-                format!("its {operation} ended {} ago", ago(ended))
-            }
-            (Some(operation), Some(began), None) => {
-                format!("its {operation} began {} ago", ago(began))
-            }
+pub(crate) fn print(out: &mut Terminal, name: &str, outcome: &Outcome) {
+    describe(&mut Printer::new(out), name, outcome);
+}
+
+fn describe(out: &mut Printer<'_>, name: &str, outcome: &Outcome) {
+    let ago = |time| in_words(outcome.time().duration_since(time).unwrap_or_default());
+    if let Some(status) = outcome.status() {
+        let when = match (outcome.operation(), outcome.began(), outcome.ended()) {
+            (Some(kind), _, Some(ended)) => format!("its {kind} ended {} ago", ago(ended)),
+            (Some(kind), Some(began), None) => format!("its {kind} began {} ago", ago(began)),
             _ => "it has had no operation".to_owned(),
         };
         let (name, style, status) = (plain_text(name), status_style(status), plain_text(status));
         out.line(format_args!("Stack {name} is {style}{status}{style:#}: {when}."));
-        print_bystanders(out, report, &mut said);
+        out.bystanders(outcome);
         out.line("");
     }
-    for finding in report.findings() {
-        diagnosis::print_finding(out, finding);
+    for finding in outcome.findings() {
+        out.finding(finding);
         out.line("");
     }
-    report.notes().iter().for_each(|note| diagnosis::print_note(out, note));
-    stack_text::print_causes(out, report.causes(), report.explanations(), |out, explanation| {
-        stack_text::print_resource(out, explanation, now);
-        stack_text::print_explanation(out, explanation, &mut said);
-    });
-    let is_deploying = report.findings().iter().any(|it| it.phase() == Some(Phase::Underway));
-    let is_under_way = is_deploying || (report.began().is_some() && report.ended().is_none());
-    match (report.has_problem(), report.is_conclusive()) {
-        (true, _) if report.causes().is_empty() => {
-            out.line(format_args!("{BAD}Found a problem.{BAD:#}"))
+    outcome.notes().iter().for_each(|note| out.note(note));
+    out.causes(outcome);
+    let (style, verdict, hint) = match outcome.verdict() {
+        Verdict::Failed if outcome.causes().is_empty() => (BAD, "Found a problem.", ""),
+        Verdict::TimedOut => (UNDOING, "It is under way, and nothing has failed for good.", ""),
+        Verdict::Succeeded if outcome.findings().is_empty() => {
+            let hint = " It changed no ECS service; to check one, use --cluster and --service.";
+            (GOOD, "Nothing is wrong with that operation.", hint)
         }
-        (false, true) if is_under_way => out.line(format_args!(
-            "{UNDOING}It is under way, and nothing has failed for good.{UNDOING:#}"
-        )),
-        (false, true) if report.findings().is_empty() => out.line(format_args!(
-            "{GOOD}Nothing is wrong with that operation.{GOOD:#} It changed no ECS service; to check one, use --cluster and --service."
-        )),
-        (false, true) => out.line(format_args!("{GOOD}Nothing is wrong.{GOOD:#}")),
-        _ => {}
-    }
-}
-
-/// The failed or unfinished resources that are no cause. A nested stack's own line would add nothing.
-fn print_bystanders(out: &mut Terminal, report: &Report, said: &mut Vec<Explanation>) {
-    let (all, mut cancelled) = (report.failed_or_unfinished(), Vec::new());
-    for activity in all {
-        let (event, inside) = (activity.event(), format!("{}/", activity.path()));
-        let is_told = |it: &Cause| {
-            it.event() == event
-                || (it.path() == activity.path() && it.event().status() == event.status())
-        };
-        if report.causes().iter().any(is_told)
-            || all.iter().any(|it| it.path().starts_with(&inside))
-        {
-            continue;
-        }
-        let explanation = report.explanations().iter().find(|it| it.activity().event() == event);
-        if let Some(explanation) = explanation.filter(|_| activity.is_unfinished()) {
-            let cause = explanation.cause().map(|cause| format!(": {cause}")).unwrap_or_default();
-            out.line(format_args!("Unfinished: {}{cause}", diagnosis::status(activity)));
-            stack_text::print_resource(out, explanation, report.time());
-            stack_text::print_explanation(out, explanation, said);
-        } else if activity.has_own_failure() {
-            let reason = plain_text(event.reason().unwrap_or_default());
-            out.line(format_args!("Failed: {}: {reason}", diagnosis::status(activity)));
-        } else {
-            cancelled.push(activity.path());
-        }
-    }
-    if !cancelled.is_empty() {
-        out.line(format_args!("Cancelled: {}", plain_text(&cancelled.join(", "))));
-    }
-}
-
-fn to_json(report: &Report, verdict: &str, profile: Option<&str>) -> Value {
-    let activities = |is_unfinished| {
-        let chosen =
-            report.failed_or_unfinished().iter().filter(|it| it.is_unfinished() == is_unfinished);
-        chosen.map(|activity| json::activity(activity, report.time())).collect::<Value>()
+        Verdict::Succeeded => (GOOD, "Nothing is wrong.", ""),
+        _ => return,
     };
-    json!({
-        "verdict": verdict,
-        "stackId": report.stack_id(),
-        "status": report.status(),
-        "operation": report.operation().map(|operation| operation.to_string()),
-        "began": report.began().map(json::timestamp),
-        "ended": report.ended().map(json::timestamp),
-        "causes": report.causes().iter().map(json::cause).collect::<Value>(),
-        "failed": activities(false),
-        "unfinished": activities(true),
-        "services": report.findings().iter().map(json::finding).collect::<Value>(),
-        "explanations": report.explanations().iter().map(json::explanation).collect::<Value>(),
-        "waysOut": json::ways_out(report.ways_out(), profile),
-        "notes": report.notes(),
-    })
+    out.line(format_args!("{style}{verdict}{style:#}{hint}"));
 }

@@ -26,6 +26,7 @@ pub struct CdkStack {
     region: Option<String>,
     account: Option<String>,
     lookup_role: Option<String>,
+    dependencies: Vec<String>,
     template: PathBuf,
 }
 
@@ -43,6 +44,8 @@ struct Artifact {
     display_name: Option<String>,
     /// `aws://ACCOUNT/REGION`.
     environment: Option<String>,
+    #[serde(default)]
+    dependencies: Vec<String>,
     #[serde(default)]
     properties: Properties,
 }
@@ -84,6 +87,7 @@ impl CdkStack {
                         account: part_of(artifact.environment.as_deref(), 2),
                         region: part_of(artifact.environment.as_deref(), 3),
                         lookup_role: lookup_role.map(|role| role.arn),
+                        dependencies: artifact.dependencies,
                         path: artifact.display_name.unwrap_or_else(|| id.clone()),
                         name: stack_name.unwrap_or_else(|| id.clone()),
                         id,
@@ -127,6 +131,11 @@ impl CdkStack {
     pub fn path(&self) -> &str {
         // CDK adds a name that differs, in brackets.
         self.path.split_once(" (").map_or(&self.path, |(path, _)| path)
+    }
+
+    /// Whether the CDK deploys `other` before it.
+    pub fn depends_on(&self, other: &Self) -> bool {
+        self.dependencies.contains(&other.id)
     }
 
     /// Its name in CloudFormation.

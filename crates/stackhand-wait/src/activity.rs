@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use crate::Event;
 use crate::address::Address;
 use crate::cause::is_failure;
 use crate::history::Progress;
 use crate::policy::Limits;
+use crate::{Cause, Event};
 
 /// One resource's create, update or delete within an operation. Its rollback is another.
 ///
@@ -132,6 +132,10 @@ impl Activity {
         phrases.iter().any(|phrase| reason.contains(phrase))
     }
 
+    pub(crate) fn as_cause(&self, diagnosis: Option<String>) -> Cause {
+        Cause { diagnosis, is_rollback: self.is_rollback, ..Cause::new(&self.path, &self.event) }
+    }
+
     pub(crate) fn is_delete(&self) -> bool {
         verb(&self.event) == "DELETE"
     }
@@ -187,8 +191,7 @@ pub(crate) fn activities(
         latest.insert(event.logical_id(), found.len());
         found.push(next);
     }
-    let end = operation.events.last().filter(|_| operation.verdict.is_some()).map(Event::time);
-    found.iter_mut().for_each(|activity| activity.ended = activity.ended.or(end));
+    found.iter_mut().for_each(|activity| activity.ended = activity.ended.or(operation.ended()));
     found
 }
 

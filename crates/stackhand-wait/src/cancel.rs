@@ -16,7 +16,7 @@ pub(crate) enum Cancellation {
     Impossible(String),
 }
 
-pub(crate) async fn cancel(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Cancellation {
+pub(crate) async fn cancel(reader: &Reader, stack: &mut Stack) -> Cancellation {
     attempt(reader, stack).await.unwrap_or_else(|error| {
         Cancellation::Impossible(format!(
             "The update was not cancelled, since the stack could not be read: {error}"
@@ -24,8 +24,8 @@ pub(crate) async fn cancel(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Cancel
     })
 }
 
-async fn attempt(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Result<Cancellation, Error> {
-    let id = stack.id().unwrap_or_default().to_owned();
+async fn attempt(reader: &Reader, stack: &mut Stack) -> Result<Cancellation, Error> {
+    let id = stack.log.stack_id().unwrap_or_default().to_owned();
     if stack.progress().verdict.is_some() {
         return Ok(too_late());
     }
@@ -47,7 +47,7 @@ async fn attempt(reader: &Reader<'_>, stack: &mut Stack<'_>) -> Result<Cancellat
         return Ok(Cancellation::Needless);
     }
     let is_running = stack.progress().verdict.is_none() && is_updating(&root);
-    if !is_running || !(is_nested || stack.status() == Some("UPDATE_IN_PROGRESS")) {
+    if !is_running || !(is_nested || stack.log.status() == Some("UPDATE_IN_PROGRESS")) {
         return Ok(too_late());
     }
     Ok(match reader.cancel(root.stack_id().unwrap_or(&id)).await {

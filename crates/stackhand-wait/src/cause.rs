@@ -101,6 +101,19 @@ pub(crate) fn causes(events: &[Event]) -> Vec<Cause> {
     found.into_iter().map(cause).collect()
 }
 
+/// Adds causes that the events do not give. They lead if the events blame no resource, and unless they
+/// belong to the rollback.
+pub(crate) fn add_causes(causes: &mut Vec<Cause>, more: Vec<Cause>) {
+    let is_unexplained = blames_no_resource(causes);
+    let (leading, others): (Vec<_>, _) =
+        more.into_iter().partition(|it| is_unexplained && !it.is_rollback);
+    *causes = [leading, std::mem::take(causes), others].concat();
+}
+
+pub(crate) fn blames_no_resource(causes: &[Cause]) -> bool {
+    causes.iter().all(|cause| cause.event.is_own())
+}
+
 /// A failure only names the hooks that caused it. Their reasons are on the resource's earlier events.
 fn hook_words(events: &[Event], failure: &Event) -> Option<String> {
     let is_same = |event: &&Event| {

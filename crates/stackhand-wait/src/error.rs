@@ -25,22 +25,17 @@ pub enum Error {
         stack: String,
     },
     /// The stack is at rest, and the operation is not in its history.
-    #[error("stack {stack} has had no {operation}{}", token.as_ref().map(|token| format!(" with token {token}")).unwrap_or_default())]
+    #[error(
+        "stack {stack} has had no {}{}",
+        operation.map_or("operation".to_owned(), |kind| kind.to_string()),
+        token.as_ref().map(|token| format!(" with token {token}")).unwrap_or_default()
+    )]
     #[non_exhaustive]
     NoOperation {
         /// The name or id that was asked for.
         stack: String,
         /// The kind of operation that was asked for.
-        operation: Operation,
-        /// The client request token that was asked for.
-        token: Option<String>,
-    },
-    /// The stack is at rest and has had no operation, or none with the token.
-    #[error("stack {stack} has had no operation{}", token.as_ref().map(|token| format!(" with token {token}")).unwrap_or_default())]
-    #[non_exhaustive]
-    NoHistory {
-        /// The name or id that was asked for.
-        stack: String,
+        operation: Option<Operation>,
         /// The client request token that was asked for.
         token: Option<String>,
     },
@@ -53,9 +48,6 @@ pub enum Error {
         /// The service that was asked for.
         service: String,
     },
-    /// [`Wait::run`](crate::Wait::run) was asked to be strict.
-    #[error("a strict wait must read ECS: call `follow` in place of `run`")]
-    NeedsFollow,
     /// The token is that of another kind of operation.
     #[error("token {token} belongs to the stack's {found}, not to any {wanted}")]
     #[non_exhaustive]

@@ -130,6 +130,11 @@ impl Event {
             || self.is_own() && self.status.strip_suffix("_IN_PROGRESS").is_some_and(is_known_stem)
     }
 
+    /// A read that has met such an event holds every start since `time`, with the status before it.
+    pub(crate) fn is_status_before(&self, time: SystemTime) -> bool {
+        self.is_known() && self.time < time
+    }
+
     pub(crate) fn is_in_progress(&self) -> bool {
         self.status.ends_with("_IN_PROGRESS")
     }

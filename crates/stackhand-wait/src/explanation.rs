@@ -13,24 +13,31 @@ const LONGEST_TEXT: usize = 600;
 /// [plain](stackhand::plain_text).
 ///
 /// ```
-/// fn print(report: &stackhand_wait::Report) {
+/// fn print(report: &stackhand_wait::Outcome) {
 ///     for explanation in report.explanations() {
-///         println!("{}: {:?}", explanation.activity().path(), explanation.next_step());
+///         println!("{}: {:?}", explanation.activity.path(), explanation.next_step);
 ///     }
 /// }
 /// ```
 #[derive(Clone)]
 pub struct Explanation {
-    pub(crate) activity: Activity,
-    pub(crate) construct_path: Option<String>,
+    /// What it is about. That may be the stack itself, or a change set.
+    pub activity: Activity,
+    /// The resource's path in a CDK app.
+    pub construct_path: Option<String>,
+    /// Why it failed, or what it waits for.
+    pub cause: Option<String>,
+    /// What CloudFormation said on the way, and what further reads showed.
+    pub evidence: Vec<String>,
+    /// The telling lines of a log or a console, oldest first.
+    pub log_lines: Vec<String>,
+    /// What to do about it.
+    pub next_step: Option<String>,
+    /// Sentences on what could not be read.
+    pub notes: Vec<String>,
     pub(crate) is_fault: bool,
-    pub(crate) cause: Option<String>,
-    pub(crate) evidence: Vec<String>,
-    pub(crate) log_lines: Vec<String>,
     /// Whether the cause holds a line of a log.
     pub(crate) has_quote: bool,
-    pub(crate) next_step: Option<String>,
-    pub(crate) notes: Vec<String>,
 }
 
 impl Explanation {
@@ -48,44 +55,9 @@ impl Explanation {
         }
     }
 
-    /// What it is about. That may be the stack itself, or a change set.
-    pub fn activity(&self) -> &Activity {
-        &self.activity
-    }
-
-    /// The resource's path in a CDK app.
-    pub fn construct_path(&self) -> Option<&str> {
-        self.construct_path.as_deref()
-    }
-
-    /// Why it failed, or what it waits for.
-    pub fn cause(&self) -> Option<&str> {
-        self.cause.as_deref()
-    }
-
-    /// What CloudFormation said on the way, and what further reads showed.
-    pub fn evidence(&self) -> &[String] {
-        &self.evidence
-    }
-
-    /// The telling lines of a log or a console, oldest first.
-    pub fn log_lines(&self) -> &[String] {
-        &self.log_lines
-    }
-
     /// Whether any of its texts comes from a log.
     pub fn quotes_log(&self) -> bool {
         self.has_quote || !self.log_lines.is_empty()
-    }
-
-    /// What to do about it.
-    pub fn next_step(&self) -> Option<&str> {
-        self.next_step.as_deref()
-    }
-
-    /// Sentences on what could not be read.
-    pub fn notes(&self) -> &[String] {
-        &self.notes
     }
 
     pub(crate) fn conclude(

@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_ecs::types::{DeploymentControllerType, Service};
+use stackhand::host::in_words;
 use stackhand::{Code, Error, Result, mins, secs};
 use stackhand_ecs::{Phase, Problem, Replacement, Rollout, ServiceRef, Status, Watch, WatchState};
 use tokio::time::Instant;
 
 use crate::address::Address;
 use crate::ecs::Ecs;
-use crate::policy::Policy;
+use crate::policy::{Limits, Policy};
 use crate::subject::{Search, Subject};
 use crate::{Activity, Finding};
 
@@ -25,6 +26,8 @@ const TASK_READS: [&str; 2] = ["ecs:ListTasks", "ecs:DescribeTasks"];
 const MISSES: u8 = 3;
 const UNLISTED: &str = "ecs:ListServiceDeployments is denied, so a deployment that ECS has rolled back would not show.";
 const LOG_READS: u8 = 4;
+/// The judge's default allowance, for a service too small to have a larger first round.
+const ALLOWANCE: u32 = 2;
 const EXPIRED: &str = "The evidence has expired, since ECS forgets stopped tasks after an hour.";
 const SUCCEEDED: &str =
     "Someone else's deployment has taken the place of the stack's, and is judged in its stead.";
@@ -48,6 +51,10 @@ pub(crate) struct Follower {
     pub(crate) misses: u8,
     /// Whether the last look failed, so that the finding is an earlier one's.
     is_outdated: bool,
+    /// Whether the last look was denied a read without which a crash cannot be seen.
+    is_denied: bool,
+    /// By how much the deployment's running count has fallen in all, other than with the desired one.
+    lost_tasks: u32,
     search: Search,
     state: WatchState,
     log_reads: u8,
@@ -70,6 +77,8 @@ impl Follower {
             is_partial: false,
             misses: 0,
             is_outdated: false,
+            is_denied: false,
+            lost_tasks: 0,
             search: Search::default(),
             state: WatchState::default(),
             log_reads: 0,
@@ -93,6 +102,30 @@ impl Follower {
         self.finding.has_failed() && self.finding.status.doubt().is_zero() && !self.is_outdated
     }
 
+    /// A denied read can hide a crash loop, which would hold the stack for hours. Counts prove no
+    /// failure, as a task may stop for a blameless reason, but they tell when to stop waiting.
+    pub(crate) fn beyond_judging(&self, policy: &Policy, now: SystemTime) -> Option<String> {
+        let (limits, Finding { path, status, .. }) = (self.limits(policy), &self.finding);
+        let lost = self.lost_tasks.max(status.failed_tasks());
+        let allowance = limits.allowance.unwrap_or(ALLOWANCE).max(status.desired());
+        let taken = self.activity.as_ref().map_or(Duration::ZERO, |it| it.duration(now));
+        let is_overdue = taken > limits.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
+        let sign = match status.phase() {
+            _ if !self.is_denied => return None,
+            Phase::Underway if lost > allowance => format!("has lost {lost} tasks"),
+            _ if self.is_outdated && is_overdue && self.is_resource_at_work() => {
+                format!("is unfinished after {}", in_words(taken))
+            }
+            _ => return None,
+        };
+        Some(format!("{path} {sign}, and a denied read hides why, so the wait was given up."))
+    }
+
+    /// The caller's limits win over those of the service's own properties.
+    fn limits(&self, policy: &Policy) -> Limits {
+        policy.limits.or(self.activity.as_ref().and_then(|it| it.limits).unwrap_or_default())
+    }
+
     fn is_resource_at_work(&self) -> bool {
         self.activity.as_ref().is_some_and(Activity::is_unfinished)
     }
@@ -103,7 +136,7 @@ impl Follower {
 
     /// Takes in a read that failed. Only one that may pass is tried again.
     pub(crate) fn suffer(&mut self, action: &str, error: &Error) {
-        self.is_outdated = true;
+        (self.is_outdated, self.is_denied) = (true, error.code() == Code::AccessDenied);
         self.blindness = Some(match error.code() {
             Code::AccessDenied => format!("{action} is denied, so the service cannot be judged."),
             _ => format!("ECS could not be read: {}", error.message()),
@@ -119,7 +152,8 @@ impl Follower {
         service: Option<Service>,
     ) -> Result<()> {
         self.misses = if service.is_none() { self.misses.saturating_add(1) } else { 0 };
-        (self.blindness, self.is_partial, self.is_outdated) = (None, false, false);
+        self.blindness = None;
+        (self.is_partial, self.is_outdated, self.is_denied) = (false, false, false);
         match (service, self.finding.service.clone()) {
             (service, _) if self.is_about_removal(service.as_ref()) => {
                 self.follow_removal(service.as_ref())
@@ -200,7 +234,7 @@ impl Follower {
         match subject {
             Subject::Own(rollout) | Subject::Successor(rollout) | Subject::Overtaken(rollout) => {
                 if self.finding.deployment() != Some(rollout.id()) {
-                    self.state = WatchState::default();
+                    (self.state, self.lost_tasks) = (WatchState::default(), 0);
                     self.finding.deployment = Some(rollout.id().to_owned());
                     self.finding.status = Status::new(Phase::Unknown, "not read");
                 }
@@ -233,7 +267,6 @@ impl Follower {
         Ok(())
     }
 
-    /// The caller's limits win over those of the service's own properties.
     fn watch(&self, policy: &Policy, at: &ServiceRef, rollout: Rollout) -> Watch {
         let replacement = match () {
             () if self.has_resource_failed() => Replacement::Rollback,
@@ -241,13 +274,14 @@ impl Follower {
             () => Replacement::Undecided,
         };
         let watch = Watch::new(at.clone(), rollout).for_stack(replacement, policy.is_about_today);
-        let own = self.activity.as_ref().and_then(|activity| activity.limits).unwrap_or_default();
-        policy.limits.apply(own.apply(watch))
+        self.limits(policy).apply(watch)
     }
 
     /// Takes in the judge's verdict, and schedules the next look.
     fn take(&mut self, status: Status, now: SystemTime) {
         let status = status.after(&self.finding.status);
+        let before = self.finding.status.running().min(status.desired());
+        self.lost_tasks = self.lost_tasks.saturating_add(before.saturating_sub(status.running()));
         let blamed = |status: &Status| {
             status.problem().map(|it| (it.headline().to_owned(), it.container().map(str::to_owned)))
         };
@@ -273,7 +307,7 @@ impl Follower {
         for action in actions {
             let note = format!("{action} is denied, so the diagnosis may be incomplete.");
             if TASK_READS.contains(&action) {
-                self.blindness = Some(note.clone());
+                (self.blindness, self.is_denied) = (Some(note.clone()), true);
             }
             self.finding.note(note);
         }

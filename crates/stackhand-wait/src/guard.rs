@@ -1,22 +1,23 @@
 //! Notices each operation that begins on a stack, for a caller that runs a deploy tool meanwhile.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
-use aws_sdk_cloudformation::Client;
 use aws_types::SdkConfig;
 use stackhand::secs;
 use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep};
 
 use crate::address::service_path;
+use crate::explain::failed_change_set;
+use crate::history::{is_undoing, starts};
+use crate::inquiry::Inquiry;
+use crate::nested::MOST_STACKS;
 use crate::news::Announcer;
-use crate::reader::Reader;
-use crate::services::Services;
-use crate::stack::{Selection, Stack};
-use crate::wait::Strictness;
-use crate::{Error, News, Report, Wait};
-
-const MOST_STACKS: usize = 500;
+use crate::policy::Strictness;
+use crate::reader::{ONE_LOOK, Reader, in_one_look};
+use crate::stack::{EventLog, Selection};
+use crate::{Error, Event, News, Outcome, Verdict, Wait};
 
 /// Gives a [`Wait`] for each operation that begins on one stack, and for one that is running at first.
 ///
@@ -27,71 +28,100 @@ const MOST_STACKS: usize = 500;
 /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
 /// # async fn main() -> Result<(), stackhand_wait::Error> {
 /// # let (config, began) = (&account(), std::time::UNIX_EPOCH);
-/// let mut guard = Guard::new(Wait::latest("shop").cancel_on_failure(), began);
-/// while let Some(wait) = guard.next(config).await? {
+/// let mut guard = Guard::new(Wait::latest("shop").cancel_on_failure(), config, began);
+/// for wait in guard.look().await? {
 ///     assert_eq!(wait.follow(config, |_| {}).await?.verdict(), Verdict::Failed);
 /// }
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug)]
 pub struct Guard {
     wait: Wait,
+    config: SdkConfig,
+    reader: Reader,
     since: SystemTime,
-    stack_id: Option<String>,
-    /// The stack's at the last look.
-    status: String,
+    log: EventLog,
+    /// The first event of each operation that has been given.
+    given: HashSet<String>,
 }
 
 impl Guard {
     /// For the operations from `since` on. `wait` names the stack, and says how to judge.
-    pub fn new(wait: Wait, since: SystemTime) -> Self {
-        Self { wait, since, stack_id: None, status: String::new() }
+    pub fn new(wait: Wait, config: &SdkConfig, since: SystemTime) -> Self {
+        let (reader, log, given) = (Reader::new(config), EventLog::default(), HashSet::new());
+        Self { wait, config: config.clone(), reader, since, log, given }
     }
 
-    /// The stack's id, if it has existed at any look.
-    pub fn stack_id(&self) -> Option<&str> {
-        self.stack_id.as_deref()
+    /// Whether the stack existed at the last look.
+    pub fn has_stack(&self) -> bool {
+        self.log.stack_id().is_some()
     }
 
-    /// If an earlier operation had left the stack unusable at the last look, a wait that says why.
-    pub fn standing_failure(&self) -> Option<Wait> {
-        let status = self.status.as_str();
-        let is_stuck = status.ends_with("_FAILED")
-            || status.starts_with("ROLLBACK_")
-            || status == "UPDATE_ROLLBACK_IN_PROGRESS";
-        is_stuck.then(|| self.wait.clone().timeout(Duration::ZERO)).map(|mut wait| {
-            wait.strictness = Strictness::Lenient;
-            wait
-        })
-    }
-
-    /// Looks once, which takes one call while the stack is idle or does not exist.
+    /// The operations that have begun since the last look, oldest first. It takes one call while the
+    /// stack is idle or does not exist.
     ///
     /// # Errors
     ///
     /// When the stack's events cannot be read.
-    pub async fn next(&mut self, config: &SdkConfig) -> Result<Option<Wait>, Error> {
-        let selection = Selection { since: Some(self.since), ..self.wait.selection.clone() };
-        let mut stack = Stack::new(&selection).if_live();
-        match stack.refresh(&Reader::new(&Client::new(config))).await {
-            Err(Error::NoStack { .. }) => return Ok(None),
+    pub async fn look(&mut self) -> Result<Vec<Wait>, Error> {
+        let waits = self.read().await?;
+        if !waits.is_empty() || self.log.status() != Some("DELETE_COMPLETE") {
+            return Ok(waits);
+        }
+        // Its name may have been given to another stack.
+        self.log = EventLog::default();
+        self.read().await
+    }
+
+    async fn read(&mut self) -> Result<Vec<Wait>, Error> {
+        let (is_first, name) = (!self.has_stack(), &self.wait.selection.stack);
+        let enough = |events: &[Event]| events.iter().any(|it| it.is_status_before(self.since));
+        match in_one_look(self.log.read(&self.reader, name, enough)).await {
+            Err(Error::NoStack { .. }) => return Ok(Vec::new()),
             read => read?,
         }
-        let is_first = self.stack_id.is_none();
-        self.stack_id = stack.id().map(str::to_owned);
-        self.status = stack.status().unwrap_or_default().to_owned();
-        let Some((id, began)) = stack.id().zip(stack.progress().began()) else {
+        let (events, mut waits) = (&self.log.events, Vec::new());
+        for start in starts(events, self.log.is_whole) {
+            let Event { id, stack_id, time, .. } = &events[start.index];
+            if *time >= self.since && !is_undoing(events, start) && self.given.insert(id.clone()) {
+                let selection =
+                    Selection { start: Some(id.clone()), ..Selection::latest(stack_id) };
+                waits.push(Wait { selection, ..self.wait.clone() });
+            }
+        }
+        let is_running =
+            matches!(self.log.status(), Some("CREATE_IN_PROGRESS" | "UPDATE_IN_PROGRESS"));
+        if is_first && is_running && waits.is_empty() {
             // The tool will wait for it. It may be someone else's, so it is never cancelled.
-            let is_running = ["CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS"].contains(&&*self.status);
             let mut wait = self.wait.clone();
-            wait.strictness = wait.strictness.min(Strictness::Strict);
-            return Ok((is_first && is_running).then_some(wait));
-        };
-        self.since = began + Duration::from_millis(1);
-        let selection = Selection { since: Some(began), ..Selection::latest(id.to_owned()) };
-        let mut wait = self.wait.clone();
-        wait.selection = selection;
-        Ok(Some(wait))
+            wait.policy.strictness = wait.policy.strictness.min(Strictness::Strict);
+            waits.push(wait);
+        }
+        Ok(waits)
+    }
+
+    /// If an earlier operation had left the stack unusable at the last look, a wait that says why.
+    pub fn standing_failure(&self) -> Option<Wait> {
+        let status = self.log.status()?;
+        let is_stuck = status.ends_with("_FAILED")
+            || status.starts_with("ROLLBACK_")
+            || status == "UPDATE_ROLLBACK_IN_PROGRESS";
+        let mut wait = self.wait.clone().timeout(Duration::ZERO);
+        wait.policy.strictness = Strictness::Lenient;
+        is_stuck.then_some(wait)
+    }
+
+    /// The stack's latest change set, if that was made meanwhile and has failed. It leaves no event.
+    pub async fn failed_change_set(&self, on_news: impl FnMut(News<'_>)) -> Option<Outcome> {
+        let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
+        let (reads, mut notes) = (inquiry.explainers.reads(), Vec::new());
+        let cause = failed_change_set(&reads, self.log.stack_id()?, Some(self.since), &mut notes);
+        let cause = cause.await;
+        notes.iter().for_each(|note| announcer.note(note));
+        let mut outcome =
+            Outcome { causes: vec![cause?], ..self.outcome(&inquiry, Verdict::Failed) };
+        inquiry.explain(&mut outcome, ONE_LOOK).await;
+        inquiry.add_ways_out(&mut outcome).await;
+        Some(outcome)
     }
 
     /// Judges every ECS service that the stack has now, until one has failed or all are done and soaked.
@@ -99,41 +129,47 @@ impl Guard {
     /// # Errors
     ///
     /// When the stack's resources cannot be listed.
-    pub async fn judge_services(
-        &self,
-        config: &SdkConfig,
-        on_news: impl FnMut(News<'_>),
-    ) -> Result<Report, Error> {
-        let (client, mut announcer) = (Client::new(config), Announcer::new(on_news));
-        let (reader, mut services) =
-            (Reader::new(&client), Services::new(config, self.wait.policy.clone()));
-        let mut report = Report::new(services.ecs.now());
-        let mut stacks = Vec::from_iter(self.stack_id.clone());
+    pub async fn judge_services(&self, on_news: impl FnMut(News<'_>)) -> Result<Outcome, Error> {
+        let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
+        let (services, mut is_whole) = (&mut inquiry.services, true);
+        let mut stacks = Vec::from_iter(self.log.stack_id().map(str::to_owned));
         for index in 0..MOST_STACKS {
             let Some(stack) = stacks.get(index) else { break };
-            for (kind, id) in reader.resources(stack).await? {
+            for (kind, id) in in_one_look(self.reader.resources(stack)).await? {
                 match service_path(&id).map(|path| path.split_once('/')) {
                     Some(Some((cluster, name))) => services.add(ServiceRef::new(cluster, name)),
-                    Some(None) => report.notes.push(stackhand::plain_text(&format!(
-                        "{id} names no cluster, so it was not judged."
-                    ))),
+                    Some(None) => {
+                        announcer.note(&format!("{id} names no cluster, so it was not judged."));
+                        is_whole = false;
+                    }
                     None if kind == "AWS::CloudFormation::Stack" => stacks.push(id),
                     None => {}
                 }
             }
         }
         let began = Instant::now();
-        loop {
-            services.round(Instant::now() + secs(10), |finding| announcer.finding(finding)).await;
-            report.has_problem = services.followers.iter().any(|it| it.has_failed_for_certain());
-            let is_judged = services.followers.iter().all(|it| it.due_at.is_none());
-            if report.has_problem || is_judged || began.elapsed() >= self.wait.timeout {
-                let is_read = services.followers.iter().all(|it| it.blindness.is_none());
-                (report.is_conclusive, report.findings) =
-                    (is_judged && is_read && report.notes.is_empty(), services.findings());
-                return Ok(report);
+        let verdict = loop {
+            services.round(|finding| announcer.finding(finding)).await;
+            services.troubles().for_each(|trouble| announcer.note(trouble));
+            match services.are_judged() {
+                _ if services.certain_failures().next().is_some() => break Verdict::Failed,
+                true if is_whole && !services.is_blind() => break Verdict::Succeeded,
+                true => break Verdict::Unverified,
+                false if services.beyond_judging().is_some() => break Verdict::Unverified,
+                false if began.elapsed() >= self.wait.policy.timeout => break Verdict::TimedOut,
+                false => sleep(secs(5)).await,
             }
-            sleep(secs(5)).await;
-        }
+        };
+        Ok(Outcome { notes: announcer.notes, ..self.outcome(&inquiry, verdict) })
+    }
+
+    fn inquiry(&self) -> Inquiry {
+        Inquiry::new(&self.config, &self.wait.selection, &self.wait.policy)
+    }
+
+    fn outcome(&self, inquiry: &Inquiry, verdict: Verdict) -> Outcome {
+        let [stack_id, status] =
+            [self.log.stack_id(), self.log.status()].map(|it| it.map(str::to_owned));
+        Outcome { stack_id, status, ..inquiry.outcome(verdict) }
     }
 }

@@ -90,6 +90,10 @@ impl Progress<'_> {
         self.events.first().map(Event::time)
     }
 
+    pub(crate) fn ended(&self) -> Option<SystemTime> {
+        self.verdict.and(self.events.last()).map(Event::time)
+    }
+
     /// The stack's last status within the operation.
     pub(crate) fn status(&self) -> Option<&str> {
         self.events.iter().rfind(|event| event.is_own()).map(Event::status)

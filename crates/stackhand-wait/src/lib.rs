@@ -10,10 +10,10 @@
 //!
 //! # #[tokio::main(flavor = "current_thread", start_paused = true)]
 //! # async fn main() -> Result<(), stackhand_wait::Error> {
-//! # let client = &aws_sdk_cloudformation::Client::new(&account());
+//! # let config = &account();
 //! let outcome = Wait::new("shop", Operation::Update)
 //!     .token("build-1234")
-//!     .run(client, |event| println!("{} {}", event.logical_id(), event.status()))
+//!     .follow(config, |_news| {})
 //!     .await?;
 //! if outcome.verdict() == Verdict::Failed {
 //!     for cause in outcome.causes() {
@@ -25,7 +25,7 @@
 //! # }
 //! ```
 //!
-//! [`Wait::follow`] also follows the operation's ECS services, be they plain `AWS::ECS::Service`s or
+//! It also follows the operation's ECS services, be they plain `AWS::ECS::Service`s or
 //! ours. It says why a deployment fails, and can fail or cancel the operation for it. [`Why`] looks
 //! once, at a stack or at a service. Both use the judge of [`stackhand_ecs`].
 //!
@@ -55,17 +55,17 @@ mod finding;
 mod follower;
 mod guard;
 mod history;
+mod inquiry;
 mod nested;
 mod news;
 mod outcome;
-mod pause;
 mod policy;
 mod polling;
 mod reader;
-mod report;
 mod services;
 mod stack;
 mod subject;
+mod verdict;
 mod wait;
 mod way_out;
 mod why;
@@ -80,9 +80,9 @@ pub use explanation::Explanation;
 pub use finding::Finding;
 pub use guard::Guard;
 pub use news::News;
-pub use outcome::{Outcome, Verdict};
-pub use report::Report;
+pub use outcome::Outcome;
 pub use stackhand_ecs::{LogStream, Phase, Problem, ServiceRef};
+pub use verdict::Verdict;
 pub use wait::Wait;
 pub use way_out::WayOut;
 pub use why::Why;

@@ -13,7 +13,7 @@ use crate::reader::Reader;
 use crate::stack::EventLog;
 use crate::{Cause, Event, Operation};
 
-const MOST_STACKS: usize = 500;
+pub(crate) const MOST_STACKS: usize = 500;
 const AT_ONCE: usize = 10;
 /// Each busy stack adds this to the pause between reads of any, to keep within CloudFormation's rate.
 const PAUSE_PER_STACK: Duration = Duration::from_millis(400);
@@ -33,10 +33,9 @@ struct NestedStack {
 }
 
 impl NestedStack {
-    async fn read(&mut self, reader: &Reader<'_>, since: SystemTime) {
-        let enough = |events: &[Event]| self.log.overlaps(events) || reaches(events, since);
-        let recent = reader.events(&self.id, enough).await;
-        self.trouble = recent.map(|it| self.log.add(it.events)).err().map(|it| it.to_string());
+    async fn read(&mut self, reader: &Reader, since: SystemTime) {
+        let enough = |events: &[Event]| events.first().is_some_and(|oldest| oldest.time < since);
+        self.trouble = self.log.read(reader, &self.id, enough).await.err().map(|it| it.to_string());
         self.last_read = Some((Instant::now(), self.mention.id.clone()));
     }
 
@@ -45,9 +44,8 @@ impl NestedStack {
     }
 
     fn during(&self, operation: &Progress<'_>) -> &[Event] {
-        let (events, last) = (&self.log.events, operation.events.last());
+        let (events, end) = (&self.log.events, operation.ended());
         let from = events.partition_point(|it| Some(it.time) < operation.began());
-        let end = last.filter(|_| operation.verdict.is_some()).map(|last| last.time);
         let to = events.partition_point(|it| end.is_none_or(|end| it.time <= end));
         &events[from..to.max(from)]
     }
@@ -55,7 +53,7 @@ impl NestedStack {
 
 impl NestedStacks {
     /// Reads those that may have news, at any depth. One that cannot be read costs only its own part.
-    pub(crate) async fn refresh(&mut self, reader: &Reader<'_>, operation: &Progress<'_>) {
+    pub(crate) async fn refresh(&mut self, reader: &Reader, operation: &Progress<'_>) {
         let Some(since) = operation.began() else { return };
         self.discover("", operation.events);
         let busy = self.0.iter().filter(|stack| stack.mention.is_in_progress()).count();
@@ -177,8 +175,4 @@ impl NestedStacks {
         let inner = causes(judge(&events[start.index..], kind).events);
         Some(inner.into_iter().map(within).collect::<Vec<_>>()).filter(|it| !it.is_empty())
     }
-}
-
-fn reaches(events: &[Event], since: SystemTime) -> bool {
-    events.first().is_some_and(|oldest| oldest.time < since)
 }

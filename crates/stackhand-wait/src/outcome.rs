@@ -1,37 +1,11 @@
-//! How a wait ended.
+//! How a wait or a look ended.
 
-use std::collections::HashSet;
+use std::time::SystemTime;
 
-use crate::{Activity, Cause, Event, Explanation, Finding, Operation, WayOut};
+use crate::{Activity, Cause, Event, Explanation, Finding, Operation, Verdict, WayOut};
 
-/// Whether the operation did what was asked.
-///
-/// ```
-/// use stackhand_wait::Verdict;
-///
-/// let exit_status = |verdict| match verdict {
-///     Verdict::Succeeded => 0,
-///     Verdict::TimedOut => 3,
-///     _ => 1,
-/// };
-/// assert_eq!(exit_status(Verdict::Failed), 1);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// The operation completed.
-    Succeeded,
-    /// It failed, was refused, or was or is being rolled back. In a strict wait, so did a deployment.
-    Failed,
-    /// Time ran out while it could still succeed. The operation itself goes on.
-    TimedOut,
-    /// No operation has begun [since](crate::Wait::since) the time given, as after a deploy with no changes.
-    Unchanged,
-    /// The stack completed, but a strict wait could not read all of its deployments. The notes say why.
-    Unverified,
-}
-
-/// The verdict on one operation, with its evidence.
+/// The verdict on one operation, with its evidence. About services alone, all that concerns an
+/// operation is empty.
 ///
 /// ```
 /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/failed_update.rs"));
@@ -46,7 +20,10 @@ pub enum Verdict {
 #[must_use = "an operation that failed is an `Ok` outcome: look at its verdict"]
 pub struct Outcome {
     pub(crate) verdict: Verdict,
+    pub(crate) time: SystemTime,
     pub(crate) stack_id: Option<String>,
+    pub(crate) status: Option<String>,
+    pub(crate) ended: Option<SystemTime>,
     pub(crate) events: Vec<Event>,
     pub(crate) causes: Vec<Cause>,
     pub(crate) operation: Option<Operation>,
@@ -64,14 +41,34 @@ impl Outcome {
         self.verdict
     }
 
+    /// Whether the verdict is [`Verdict::Failed`]. Being under way is no problem.
+    pub fn has_problem(&self) -> bool {
+        self.verdict == Verdict::Failed
+    }
+
+    /// When it was reached, or for a single look, when that began.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
     /// The stack's id. `None` if time ran out before CloudFormation first answered.
     pub fn stack_id(&self) -> Option<&str> {
         self.stack_id.as_deref()
     }
 
-    /// The stack's last status within the operation. `None` if the operation never appeared.
+    /// The stack's status: after a wait, its last within the operation, if that has appeared.
     pub fn status(&self) -> Option<&str> {
-        self.events.iter().rfind(|event| event.is_own()).map(Event::status)
+        self.status.as_deref()
+    }
+
+    /// When the operation began.
+    pub fn began(&self) -> Option<SystemTime> {
+        self.events.first().map(Event::time)
+    }
+
+    /// When it ended. `None` while it runs.
+    pub fn ended(&self) -> Option<SystemTime> {
+        self.ended
     }
 
     /// The operation's events, oldest first.
@@ -94,7 +91,13 @@ impl Outcome {
         &self.activities
     }
 
-    /// What [`follow`](crate::Wait::follow) last found about each ECS service.
+    /// The activities that are unfinished, or have failed and were not tried again.
+    pub fn failed_or_unfinished(&self) -> Vec<&Activity> {
+        let is_notable = |it: &&Activity| it.is_unfinished() || (it.has_failed() && !it.is_retried);
+        self.activities.iter().filter(is_notable).collect()
+    }
+
+    /// What was last found about each ECS service.
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }
@@ -109,7 +112,7 @@ impl Outcome {
         &self.ways_out
     }
 
-    /// Each [`News::Note`](crate::News::Note) of the wait.
+    /// Sentences on what could not be read or done. Each finding and explanation has its own too.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -117,16 +120,5 @@ impl Outcome {
     /// Whether this wait cancelled the update.
     pub fn was_cancelled(&self) -> bool {
         self.is_cancelled
-    }
-
-    /// The last event of each of the stack's own resources that was still in progress when the wait ended.
-    pub fn unfinished(&self) -> Vec<&Event> {
-        let mut seen = HashSet::new();
-        let resources = self.events.iter().rev().filter(|event| !event.is_own());
-        let mut busy: Vec<&Event> = resources
-            .filter(|event| seen.insert(event.logical_id()) && event.is_in_progress())
-            .collect();
-        busy.reverse();
-        busy
     }
 }

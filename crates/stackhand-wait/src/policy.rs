@@ -1,4 +1,4 @@
-//! What deployments are judged by: the caller's options, and our own services' properties.
+//! How long and how strictly to judge: the caller's options, and our own services' properties.
 
 use std::time::Duration;
 
@@ -7,10 +7,21 @@ use stackhand_ecs::Watch;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
+    /// Of the whole wait. Zero looks once.
+    pub(crate) timeout: Duration,
+    pub(crate) strictness: Strictness,
     pub(crate) limits: Limits,
     pub(crate) log_lines: usize,
     /// Whether the service's state matters now, and not how the operation's own deployment went.
     pub(crate) is_about_today: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Eq, Ord)]
+pub(crate) enum Strictness {
+    #[default]
+    Lenient,
+    Strict,
+    Cancelling,
 }
 
 /// Whatever is `None` is the judge's default.
@@ -38,6 +49,16 @@ impl Limits {
                 .map(|it| it.try_into().unwrap_or(u32::MAX)),
             capacity_timeout: seconds("CapacityTimeoutSeconds"),
             timeout: seconds("StabilizationTimeoutSeconds"),
+        }
+    }
+
+    /// Takes from `other` what these leave unset.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            soak: self.soak.or(other.soak),
+            allowance: self.allowance.or(other.allowance),
+            capacity_timeout: self.capacity_timeout.or(other.capacity_timeout),
+            timeout: self.timeout.or(other.timeout),
         }
     }
 

@@ -3,99 +3,111 @@
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
 use aws_sdk_cloudformation::error::{ErrorMetadata, ProvideErrorMetadata, SdkError};
 use aws_sdk_cloudformation::types::{ResourceStatus, Stack, StackStatus};
 use aws_sdk_cloudformation::{Client, Config};
-use stackhand::host;
+use aws_types::SdkConfig;
+use stackhand::{host, secs};
+use tokio::time::{sleep, timeout};
 
-use crate::pause::pause_after;
 use crate::{Error, Event};
 
 /// About five minutes of back-off.
 const OUTAGE_RETRIES: u32 = 11;
 const NO_CREDENTIALS: &str = "no AWS credentials found: choose a profile, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+/// Time for a read that is not made again.
+pub(crate) const ONE_LOOK: Duration = secs(120);
 
-/// Some of a stack's events, oldest first.
-pub(crate) struct Recent {
-    pub(crate) events: Vec<Event>,
-    /// Whether they reach back to the stack's first event.
-    pub(crate) whole: bool,
-}
-
-pub(crate) struct Reader<'a> {
-    client: &'a Client,
+pub(crate) struct Reader {
+    client: Client,
     /// Until CloudFormation has answered once, an outage is more likely a wrong setting.
     answered: AtomicBool,
 }
 
-impl<'a> Reader<'a> {
-    pub(crate) fn new(client: &'a Client) -> Self {
-        Self { client, answered: AtomicBool::new(false) }
+impl Reader {
+    pub(crate) fn new(config: &SdkConfig) -> Self {
+        Self { client: Client::new(config), answered: AtomicBool::new(false) }
     }
 
-    /// Pages back through a stack's events until there are `enough`, or no more.
+    /// Pages back through a stack's events until there are `enough`. They come oldest first, with
+    /// whether they reach back to the stack's first.
     pub(crate) async fn events(
         &self,
         stack: &str,
         enough: impl Fn(&[Event]) -> bool,
-    ) -> Result<Recent, Error> {
-        let mut events: Vec<Event> = Vec::new();
-        let mut seen = HashSet::new();
-        let mut token = None;
-        loop {
-            let request =
-                self.client.describe_stack_events().stack_name(stack).set_next_token(token.clone());
-            let page = self
-                .send(|| request.clone().send())
-                .await
-                .map_err(|error| missing_or(error, stack))?;
-            // New events push old ones on to the next page, where they are met again.
-            let older =
-                page.stack_events.unwrap_or_default().into_iter().rev().map(Event::from_sdk);
-            events.splice(..0, older.filter(|event| seen.insert(event.id.clone())));
-            token = following(page.next_token, token);
-            if token.is_none() || enough(&events) {
-                return Ok(Recent { events, whole: token.is_none() });
-            }
-        }
+    ) -> Result<(Vec<Event>, bool), Error> {
+        let (mut events, mut seen, mut is_whole) = (Vec::new(), HashSet::new(), false);
+        let request = self.client.describe_stack_events().stack_name(stack);
+        let read = self.pages(
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                // New events push old ones on to the next page, where they are met again.
+                let older = page.stack_events.into_iter().flatten().rev().map(Event::from_sdk);
+                events.splice(..0, older.filter(|event| seen.insert(event.id.clone())));
+                is_whole = page.next_token.as_ref().is_none_or(String::is_empty);
+                page.next_token.filter(|_| !enough(&events))
+            },
+        );
+        read.await.map_err(|error| missing_or(error, stack))?;
+        Ok((events, is_whole))
     }
 
     /// The id of the stack of this name that was deleted last. CloudFormation keeps them for 90 days.
     pub(crate) async fn last_deleted(&self, name: &str) -> Result<Option<String>, Error> {
         let mut namesakes = Vec::new();
-        let mut token = None;
-        loop {
-            let request =
-                self.client.list_stacks().stack_status_filter(StackStatus::DeleteComplete);
-            let page = self.send(|| request.clone().set_next_token(token.clone()).send()).await?;
-            let stacks = page.stack_summaries.unwrap_or_default().into_iter();
-            namesakes.extend(stacks.filter(|stack| stack.stack_name() == Some(name)));
-            token = following(page.next_token, token);
-            if token.is_none() {
-                let last = namesakes.into_iter().max_by_key(|stack| stack.creation_time);
-                return Ok(last.and_then(|stack| stack.stack_id));
-            }
-        }
+        let request = self.client.list_stacks().stack_status_filter(StackStatus::DeleteComplete);
+        let read = self.pages(
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                let stacks = page.stack_summaries.into_iter().flatten();
+                namesakes.extend(stacks.filter(|stack| stack.stack_name() == Some(name)));
+                page.next_token
+            },
+        );
+        read.await?;
+        Ok(namesakes.into_iter().max_by_key(|it| it.creation_time).and_then(|it| it.stack_id))
     }
 
     /// The type and the physical id of each resource that a stack has now.
     pub(crate) async fn resources(&self, stack: &str) -> Result<Vec<(String, String)>, Error> {
-        let (mut found, mut token) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let request = self.client.list_stack_resources().stack_name(stack);
+        let read = self.pages(
+            |token| request.clone().set_next_token(token).send(),
+            |page| {
+                found.extend(page.stack_resource_summaries.into_iter().flatten());
+                page.next_token
+            },
+        );
+        read.await?;
+        found.retain(|it| it.resource_status != Some(ResourceStatus::DeleteComplete));
+        let named =
+            found.into_iter().filter_map(|it| it.resource_type.zip(it.physical_resource_id));
+        Ok(named.filter(|(_, id)| !id.is_empty()).collect())
+    }
+
+    /// Requests pages for as long as `take` gives a token. The SDK's paginators end at the first
+    /// throttled page.
+    async fn pages<T, E, Fut>(
+        &self,
+        request: impl Fn(Option<String>) -> Fut,
+        mut take: impl FnMut(T) -> Option<String>,
+    ) -> Result<(), Error>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        Fut: Future<Output = Result<T, SdkError<E>>>,
+    {
+        let mut token = None;
         loop {
-            let request = self.client.list_stack_resources().stack_name(stack);
-            let page = self.send(|| request.clone().set_next_token(token.clone()).send()).await?;
-            let resources = page.stack_resource_summaries.into_iter().flatten();
-            let live =
-                resources.filter(|it| it.resource_status != Some(ResourceStatus::DeleteComplete));
-            found.extend(live.filter_map(|it| {
-                it.resource_type.zip(it.physical_resource_id.filter(|id| !id.is_empty()))
-            }));
-            token = following(page.next_token, token);
+            let next = take(self.send(|| request(token.clone())).await?);
+            // A token that is empty or repeated would page for ever.
+            token = next.filter(|next| !next.is_empty() && Some(next) != token.as_ref());
             if token.is_none() {
-                return Ok(found);
+                return Ok(());
             }
         }
     }
@@ -151,14 +163,22 @@ impl<'a> Reader<'a> {
                 Err(error) => return Err(describe(&error)),
             }
             failures = failures.saturating_add(1);
-            tokio::time::sleep(pause_after(failures)).await;
+            sleep(pause_after(failures)).await;
         }
     }
 }
 
-/// The next page's token. One that is empty or repeated would page for ever.
-fn following(next: Option<String>, used: Option<String>) -> Option<String> {
-    next.filter(|next| !next.is_empty() && Some(next) != used.as_ref())
+/// Gives up on a read that is not made again, which throttling would otherwise hold up for ever.
+pub(crate) async fn in_one_look<T>(
+    read: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let message = format!("CloudFormation was throttled or silent for {} s", ONE_LOOK.as_secs());
+    timeout(ONE_LOOK, read).await.map_err(|_| Error::Aws { code: None, message })?
+}
+
+/// The pause after so many failed reads. Its jitter keeps one account's pipelines from retrying in step.
+pub(crate) fn pause_after(failures: u32) -> Duration {
+    host::back_off_between(failures, secs(2), secs(60))
 }
 
 fn is_throttling<E: ProvideErrorMetadata>(error: &SdkError<E>) -> bool {

@@ -1,5 +1,7 @@
 //! Follows all of an operation's ECS services, in batches and in turn.
 
+use std::time::{Duration, SystemTime};
+
 use aws_types::SdkConfig;
 use futures_util::future::join_all;
 use stackhand::{Code, Error, secs};
@@ -7,19 +9,22 @@ use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep_until};
 
 use crate::address::Address;
+use crate::cause::{add_causes, blames_no_resource};
 use crate::ecs::{BATCH, Ecs, ONE_LOOK_PACE, WAITING_PACE};
 use crate::follower::Follower;
-use crate::pause::pause_after;
 use crate::policy::Policy;
+use crate::reader::pause_after;
 use crate::{Activity, Cause, Finding};
 
 /// A survey gives up after this many failed reads in a row.
 const SURVEY_FAILURES: u32 = 3;
 /// Enough to get through the longest list of tasks.
 const SURVEY_ROUNDS: usize = 20;
+/// No batch of a round begins later than this, so that the stack is soon read again.
+const ROUND: Duration = secs(10);
 
 pub(crate) struct Services {
-    pub(crate) ecs: Ecs,
+    ecs: Ecs,
     policy: Policy,
     pub(crate) followers: Vec<Follower>,
     /// The reads that have failed in a row, and when the next may be tried.
@@ -32,6 +37,33 @@ impl Services {
         let ecs =
             Ecs::new(config, if policy.is_about_today { ONE_LOOK_PACE } else { WAITING_PACE });
         Self { ecs, policy, followers: Vec::new(), failures: 0, resumes_at: Instant::now() }
+    }
+
+    pub(crate) fn now(&self) -> SystemTime {
+        self.ecs.now()
+    }
+
+    /// Whether no further look can change a finding.
+    pub(crate) fn are_judged(&self) -> bool {
+        self.followers.iter().all(|it| it.due_at.is_none())
+    }
+
+    /// A sentence for each that could not be read or judged.
+    pub(crate) fn troubles(&self) -> impl Iterator<Item = &str> {
+        self.followers.iter().filter_map(|it| it.blindness.as_deref())
+    }
+
+    pub(crate) fn is_blind(&self) -> bool {
+        self.troubles().next().is_some()
+    }
+
+    pub(crate) fn certain_failures(&self) -> impl Iterator<Item = &Follower> {
+        self.followers.iter().filter(|it| it.has_failed_for_certain())
+    }
+
+    /// A sentence, if a denied read would keep the wait for one of them from ever ending.
+    pub(crate) fn beyond_judging(&self) -> Option<String> {
+        self.followers.iter().find_map(|it| it.beyond_judging(&self.policy, self.now()))
     }
 
     pub(crate) fn add(&mut self, service: ServiceRef) {
@@ -67,14 +99,14 @@ impl Services {
         }
     }
 
-    /// Looks at each service that is due, those that have waited longest first. No batch begins after
-    /// `until`. `on_look` sees each finding as it is made.
-    pub(crate) async fn round(&mut self, until: Instant, on_look: impl FnMut(&Finding)) {
+    /// Looks at each service that is due, those that have waited longest first. `on_look` sees each
+    /// finding as it is made.
+    pub(crate) async fn round(&mut self, on_look: impl FnMut(&Finding)) {
         let now = Instant::now();
         if now >= self.resumes_at {
             let mut due = self.indexes(|it| it.due_at.is_some_and(|at| at <= now));
             due.sort_by_key(|index| self.followers[*index].due_at);
-            self.look_at(due, Some(until), on_look).await;
+            self.look_at(due, Some(now + ROUND), on_look).await;
         }
     }
 
@@ -202,8 +234,7 @@ impl Services {
 
     /// Adds each service's diagnosis to the cause that is about it, or else makes it a cause.
     pub(crate) fn explain(&self, causes: &mut Vec<Cause>) {
-        let is_unexplained = causes.iter().all(|cause| cause.event.is_own());
-        let mut first = 0;
+        let (is_unexplained, mut more) = (blames_no_resource(causes), Vec::new());
         for follower in self.followers.iter().filter(|it| !it.is_foreign || it.finding.has_failed())
         {
             let (Some(activity), Some(diagnosis)) =
@@ -220,15 +251,9 @@ impl Services {
                 let is_told = cause.event.reason().is_some_and(|reason| reason.contains(headline));
                 cause.diagnosis = Some(diagnosis).filter(|_| !is_told);
             } else if has_failed || (is_unexplained && activity.has_failed()) {
-                let cause = Cause {
-                    diagnosis: Some(diagnosis),
-                    is_rollback: activity.is_rollback,
-                    ..Cause::new(&activity.path, &activity.event)
-                };
-                let leads = is_unexplained && !activity.is_rollback;
-                causes.insert(if leads { first } else { causes.len() }, cause);
-                first += usize::from(leads);
+                more.push(activity.as_cause(Some(diagnosis)));
             }
         }
+        add_causes(causes, more);
     }
 }

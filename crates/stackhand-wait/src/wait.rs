@@ -2,25 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use aws_sdk_cloudformation::Client;
 use aws_types::SdkConfig;
+use stackhand::mins;
 
-use crate::explain::Explainers;
-use crate::policy::Policy;
+use crate::inquiry::Inquiry;
+use crate::policy::{Policy, Strictness};
 use crate::polling::Polling;
-use crate::services::Services;
 use crate::stack::Selection;
-use crate::{Error, Event, News, Operation, Outcome};
-
-/// How long a stack may lie at rest before we conclude that the operation was never started.
-const APPEARANCE: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub(crate) enum Strictness {
-    Lenient,
-    Strict,
-    Cancelling,
-}
+use crate::{Error, News, Operation, Outcome};
 
 /// A wait for one operation on one stack.
 ///
@@ -32,16 +21,13 @@ pub(crate) enum Strictness {
 ///     .token("build-1234")
 ///     .timeout(Duration::from_secs(900));
 ///
-/// // For `follow`: whatever runs now, stopped as soon as one task has failed.
+/// // Whatever runs now, stopped as soon as one task has failed.
 /// let guard = Wait::latest("shop").cancel_on_failure().allowance(0);
 /// ```
 #[derive(Clone, Debug)]
-#[must_use = "nothing happens until `run` or `follow` is awaited"]
+#[must_use = "nothing happens until `follow` is awaited"]
 pub struct Wait {
     pub(crate) selection: Selection,
-    pub(crate) timeout: Duration,
-    pub(crate) strictness: Strictness,
-    start_within: Option<Duration>,
     pub(crate) policy: Policy,
 }
 
@@ -55,13 +41,8 @@ impl Wait {
 
     /// Waits for the operation that is running, or else judges the latest, whatever its kind.
     pub fn latest(stack: impl Into<String>) -> Self {
-        Self {
-            selection: Selection::latest(stack.into()),
-            timeout: Duration::from_secs(3600),
-            strictness: Strictness::Lenient,
-            start_within: None,
-            policy: Policy::default(),
-        }
+        let policy = Policy { timeout: mins(60), ..Policy::default() };
+        Self { selection: Selection::latest(stack), policy }
     }
 
     /// Waits for the operation with this client request token, and not for the latest.
@@ -83,27 +64,27 @@ impl Wait {
     /// How long the stack may lie at rest before the operation begins. The default is a minute, or
     /// with [`since`](Self::since), no time at all.
     pub fn start_within(mut self, time: Duration) -> Self {
-        self.start_within = Some(time);
+        self.selection.start_within = Some(time);
         self
     }
 
     /// Gives up after this long. The default is an hour; zero looks once.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.policy.timeout = timeout;
         self
     }
 
-    /// Makes the deployments count in [`follow`](Self::follow): it fails as soon as one has, and
+    /// Makes the deployments count: the wait fails as soon as one has, and
     /// succeeds only when all are done and soaked.
     pub fn strict(mut self) -> Self {
-        self.strictness = self.strictness.max(Strictness::Strict);
+        self.policy.strictness = self.policy.strictness.max(Strictness::Strict);
         self
     }
 
     /// Like [`strict`](Self::strict), but a failed deployment cancels the root stack's update, and the
     /// rollback is followed. Where that cannot be done, a [note](Outcome::notes) says why.
     pub fn cancel_on_failure(mut self) -> Self {
-        self.strictness = Strictness::Cancelling;
+        self.policy.strictness = Strictness::Cancelling;
         self
     }
 
@@ -138,48 +119,20 @@ impl Wait {
         self
     }
 
-    /// Polls until the stack comes to rest, passing each event of the operation to `on_event` once.
-    /// It reads CloudFormation alone, so it refuses to be [`strict`](Self::strict).
+    /// Polls until there is a verdict, following the operation's ECS services through nested stacks.
+    /// `on_news` hears of each thing once.
     ///
     /// # Errors
     ///
     /// When the stack or the operation does not exist, or CloudFormation refuses or stays
-    /// unreachable. Throttling only slows the wait down.
-    pub async fn run(
-        &self,
-        client: &Client,
-        mut on_event: impl FnMut(&Event),
-    ) -> Result<Outcome, Error> {
-        if self.strictness != Strictness::Lenient {
-            return Err(Error::NeedsFollow);
-        }
-        let on_news = |news: News<'_>| {
-            if let News::Event(event) = news {
-                on_event(event);
-            }
-        };
-        Polling::new(self, client, None, on_news).run().await
-    }
-
-    /// Like [`run`](Self::run), and also follows the operation's ECS services, through nested stacks.
-    ///
-    /// # Errors
-    ///
-    /// As for `run`. Trouble with ECS is a [note](Outcome::notes), unless it keeps a strict wait from
-    /// vouching for a stack that completed: that is
-    /// [`Verdict::Unverified`](crate::Verdict::Unverified).
+    /// unreachable. Throttling only slows the wait down. Trouble with ECS is a [note](Outcome::notes),
+    /// and makes a strict wait [`Unverified`](crate::Verdict::Unverified).
     pub async fn follow(
         &self,
         config: &SdkConfig,
         on_news: impl FnMut(News<'_>),
     ) -> Result<Outcome, Error> {
-        let services = Services::new(config, self.policy.clone());
-        let explainers = Explainers::new(config, self.policy.log_lines);
-        Polling::new(self, &Client::new(config), Some((services, explainers)), on_news).run().await
-    }
-
-    pub(crate) fn patience(&self) -> Duration {
-        let default = if self.selection.since.is_some() { Duration::ZERO } else { APPEARANCE };
-        self.start_within.unwrap_or(default)
+        let inquiry = Inquiry::new(config, &self.selection, &self.policy);
+        Polling::new(inquiry, &self.policy, on_news).run().await
     }
 }

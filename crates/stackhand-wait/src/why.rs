@@ -1,21 +1,18 @@
 //! One look at a stack or a service, which changes nothing.
 
-use aws_sdk_cloudformation::Client;
+use std::time::Duration;
+
 use aws_types::SdkConfig;
-use stackhand_ecs::ServiceRef;
-use tokio::time::timeout;
+use stackhand::plain_text;
+use stackhand_ecs::{Phase, ServiceRef};
 
 use crate::address::service_path;
-use crate::explain::validation::failed_change_set;
-use crate::explain::{Explainers, cases};
-use crate::nested::NestedStacks;
+use crate::explain::failed_change_set;
+use crate::inquiry::Inquiry;
 use crate::policy::Policy;
-use crate::polling::ONE_LOOK;
-use crate::reader::Reader;
-use crate::services::Services;
-use crate::stack::{Selection, Stack};
-use crate::way_out::ways_out;
-use crate::{Error, Finding, Report};
+use crate::reader::{ONE_LOOK, in_one_look};
+use crate::stack::Selection;
+use crate::{Error, Finding, Outcome, Verdict};
 
 /// Asks what is wrong with a stack's latest operation, or with a service's latest deployment.
 ///
@@ -41,26 +38,22 @@ use crate::{Error, Finding, Report};
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `run` is awaited"]
 pub struct Why {
-    question: Question,
+    selection: Selection,
+    /// In place of a stack.
+    service: Option<ServiceRef>,
     log_lines: usize,
-}
-
-#[derive(Clone, Debug)]
-enum Question {
-    Stack(Selection),
-    Service(ServiceRef),
 }
 
 impl Why {
     /// About the stack with this name or id, and the ECS services of its latest operation.
     pub fn stack(stack: impl Into<String>) -> Self {
-        Self { question: Question::Stack(Selection::latest(stack.into())), log_lines: 0 }
+        Self { selection: Selection::latest(stack), service: None, log_lines: 0 }
     }
 
     /// About one ECS service. Each may be a name or an ARN.
     pub fn service(cluster: &str, service: &str) -> Self {
         let name = service.rsplit('/').next().unwrap_or(service);
-        Self { question: Question::Service(ServiceRef::new(cluster, name)), log_lines: 0 }
+        Self { service: Some(ServiceRef::new(cluster, name)), ..Self::stack("") }
     }
 
     /// About the ECS service with this ARN. `None` unless it is one that names its cluster.
@@ -79,8 +72,8 @@ impl Why {
     /// # Errors
     ///
     /// When the stack or the service does not exist, or the stack cannot be read. Any other read that
-    /// fails costs only its own part: see [`Report::is_conclusive`].
-    pub async fn run(&self, config: &SdkConfig) -> Result<Report, Error> {
+    /// fails costs only its own part, and at worst makes it [`Verdict::Unverified`].
+    pub async fn run(&self, config: &SdkConfig) -> Result<Outcome, Error> {
         self.run_with_progress(config, |_| {}).await
     }
 
@@ -94,87 +87,57 @@ impl Why {
         &self,
         config: &SdkConfig,
         on_look: impl FnMut(&Finding),
-    ) -> Result<Report, Error> {
+    ) -> Result<Outcome, Error> {
         let policy =
             Policy { log_lines: self.log_lines, is_about_today: true, ..Policy::default() };
-        let mut services = Services::new(config, policy);
-        let mut report = Report::new(services.ecs.now());
-        match &self.question {
-            Question::Stack(selection) => {
-                let (client, explainers) =
-                    (Client::new(config), Explainers::new(config, self.log_lines));
-                look_at_stack(&client, selection, explainers, &mut services, &mut report, on_look)
-                    .await?;
-            }
-            Question::Service(service) => {
-                services.add(service.clone());
-                services.survey(on_look).await;
-                if services.followers.iter().any(|it| it.misses > 0) {
-                    let (cluster, service) =
-                        (service.cluster().to_owned(), service.name().to_owned());
-                    return Err(Error::NoService { cluster, service });
-                }
-            }
+        let mut inquiry = Inquiry::new(config, &self.selection, &policy);
+        let time = inquiry.services.now();
+        if let Some(service) = &self.service {
+            inquiry.services.add(service.clone());
+        } else {
+            in_one_look(inquiry.stack.refresh(&inquiry.reader)).await?;
+            inquiry.read_nested(ONE_LOOK).await;
         }
-        report.findings = services.findings();
-        report.has_problem |= report.findings.iter().any(|finding| finding.has_failed());
-        report.is_conclusive &= services.followers.iter().all(|it| it.blindness.is_none());
-        Ok(report)
+        inquiry.services.survey(on_look).await;
+        let is_missing = inquiry.services.followers.iter().any(|it| it.misses > 0);
+        if let Some(service) = self.service.as_ref().filter(|_| is_missing) {
+            let (cluster, service) = (service.cluster().to_owned(), service.name().to_owned());
+            return Err(Error::NoService { cluster, service });
+        }
+        Ok(Outcome { time, ..conclude(inquiry).await })
     }
 }
 
-async fn look_at_stack(
-    client: &Client,
-    selection: &Selection,
-    mut explainers: Explainers,
-    services: &mut Services,
-    report: &mut Report,
-    on_look: impl FnMut(&Finding),
-) -> Result<(), Error> {
-    let (reader, mut stack) = (Reader::new(client), Stack::new(selection));
-    let message = format!("CloudFormation was throttled or silent for {} s", ONE_LOOK.as_secs());
-    let silence = |_| Error::Aws { code: None, message };
-    timeout(ONE_LOOK, stack.refresh(&reader)).await.map_err(silence)??;
+async fn conclude(mut inquiry: Inquiry) -> Outcome {
+    let status = inquiry.stack.log.status().map(str::to_owned);
+    let mut outcome = Outcome { status, ..inquiry.outcome(Verdict::Succeeded) };
+    outcome.notes = inquiry.nested.troubles().iter().map(|note| plain_text(note)).collect();
+    let is_late = !inquiry.nested.are_current();
+    outcome.notes.extend(is_late.then(|| "Some nested stacks could not be read in time.".into()));
+    inquiry.blame(&mut outcome);
 
-    let (progress, mut nested) = (stack.progress(), NestedStacks::default());
-    let is_late = timeout(ONE_LOOK, nested.refresh(&reader, &progress)).await.is_err();
-    report.notes = nested.troubles().iter().map(|note| stackhand::plain_text(note)).collect();
-    report
-        .notes
-        .extend(is_late.then(|| "Some nested stacks could not be read in time.".to_owned()));
-    report.is_conclusive = report.notes.is_empty();
-
-    let activities = nested.activities(&progress);
-    services.update(&activities);
-    services.survey(on_look).await;
-
-    let notable =
-        activities.iter().filter(|it| it.is_unfinished() || (it.has_failed() && !it.is_retried));
-    report.activities = notable.cloned().collect();
-    report.has_problem = stack.has_failed() || report.activities.iter().any(|it| it.has_failed());
-    if report.has_problem {
-        report.causes = nested.causes(&progress, &activities);
-    }
-    services.explain(&mut report.causes);
-    let (id, status) = (stack.id().unwrap_or_default(), stack.status().unwrap_or_default());
-    if progress.began().is_none() || (progress.verdict.is_some() && status != "DELETE_COMPLETE") {
-        let change_set =
-            failed_change_set(&explainers, id, progress.began(), &mut report.notes).await;
+    let (began, is_running) =
+        (outcome.began(), outcome.began().is_some() && outcome.ended.is_none());
+    let may_have_change_set = !is_running && outcome.status() != Some("DELETE_COMPLETE");
+    if let Some(id) = inquiry.stack.log.stack_id().filter(|_| may_have_change_set) {
+        let reads = inquiry.explainers.reads();
         // It is the latest thing that went wrong.
-        report.causes.splice(..0, change_set);
+        outcome.causes.splice(..0, failed_change_set(&reads, id, began, &mut outcome.notes).await);
     }
-    let cases = cases(&activities, &report.causes);
-    explainers.refresh(&cases).await;
-    report.explanations = explainers.apply(&cases, &mut report.causes);
-    report.has_problem |= !report.causes.is_empty();
-    if report.has_problem {
-        report.ways_out = ways_out(&reader, id, status, &report.causes).await;
+    inquiry.explain(&mut outcome, Duration::MAX).await;
+
+    let has_phase = |phase| outcome.findings.iter().any(|it| it.phase() == Some(phase));
+    if inquiry.stack.has_failed()
+        || outcome.failed_or_unfinished().iter().any(|it| it.has_failed())
+        || !outcome.causes.is_empty()
+        || has_phase(Phase::Failed)
+    {
+        outcome.verdict = Verdict::Failed;
+        inquiry.add_ways_out(&mut outcome).await;
+    } else if is_late || inquiry.is_blind() {
+        outcome.verdict = Verdict::Unverified;
+    } else if is_running || has_phase(Phase::Underway) {
+        outcome.verdict = Verdict::TimedOut;
     }
-    report.stack_id = stack.id().map(str::to_owned);
-    report.status = stack.status().map(str::to_owned);
-    report.operation = stack.operation();
-    report.began = progress.began();
-    report.ended =
-        progress.events.last().filter(|_| progress.verdict.is_some()).map(|last| last.time);
-    Ok(())
+    outcome
 }

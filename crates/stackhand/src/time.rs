@@ -41,11 +41,18 @@ pub(crate) fn between(earlier: SystemTime, later: SystemTime) -> Duration {
     later.duration_since(earlier).unwrap_or_default()
 }
 
-/// Says a duration as a reason does: `45 s`, `5 min` or `5 min 30 s`.
+/// Says a duration as a reason does: `45 s`, `5 min 30 s`, `3 h 20 min` or `4 days`.
+///
+/// ```
+/// let words = [59, 3599, 12_000, 300_000].map(|it| stackhand::host::in_words(stackhand::secs(it)));
+/// assert_eq!(words, ["59 s", "59 min 59 s", "3 h 20 min", "3 days"]);
+/// ```
 pub fn in_words(duration: Duration) -> String {
     let seconds = duration.as_secs();
     match (seconds / 60, seconds % 60) {
         (0, seconds) => format!("{seconds} s"),
+        (minutes @ 2880.., _) => format!("{} days", minutes / 1440),
+        (minutes @ 120.., _) => format!("{} h {} min", minutes / 60, minutes % 60),
         (minutes, 0) => format!("{minutes} min"),
         (minutes, seconds) => format!("{minutes} min {seconds} s"),
     }

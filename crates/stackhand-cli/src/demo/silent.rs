@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 use stackhand::secs;
 use stackhand_test::{Call, Reply, scripted_aws};
-use stackhand_wait::{Error, Report, Why};
+use stackhand_wait::{Error, Outcome, Why};
 
 use crate::json::timestamp;
 
@@ -20,7 +20,7 @@ Traceback (most recent call last):
 /// How many seconds ago the function was asked.
 const SILENCE: u64 = 1500;
 
-pub(super) async fn explain() -> Result<Report, Error> {
+pub(super) async fn explain() -> Result<Outcome, Error> {
     Why::stack(STACK).log_lines(CRASH.lines().count()).run(&scripted_aws(answer)).await
 }
 

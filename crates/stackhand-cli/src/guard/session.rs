@@ -1,256 +1,225 @@
 //! One run of the tool, with a follower for each stack beside it.
 
 use std::cell::{Cell, RefCell};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use aws_config::SdkConfig;
 use futures_util::StreamExt;
 use futures_util::stream::{self, FuturesUnordered};
-use stackhand::secs;
-use stackhand_rehearse::CdkStack;
+use stackhand::{mins, secs};
+use stackhand_wait::Verdict::{Failed, Unverified};
 use stackhand_wait::{Guard, News, Outcome, Wait};
 use tokio::time::{Instant, sleep};
 
-use super::target::{Home, Target};
+use super::args::Args;
+use super::target::{Home, Target, targets};
 use super::tool::{TICK, Tool};
 use super::verdict::Verdict;
-use super::{Args, LONGEST_OPERATION};
-use crate::diagnosis::print_note;
-use crate::terminal::Terminal;
-use crate::ticker::Ticker;
+use crate::json::whole_seconds;
+use crate::printer::Printer;
+use crate::ticker;
 
+/// The judge ends a deployment that does not advance, so this only bounds other resources.
+const LONGEST_OPERATION: Duration = mins(48 * 60);
 const POLL: Duration = secs(5);
 /// Between any two looks at idle stacks, however many there are.
 const PACE: Duration = Duration::from_millis(600);
 
-struct Session<'a> {
+pub(super) struct Session<'a, 'b> {
     args: &'a Args,
     home: Home<'a>,
+    out: RefCell<&'a mut Printer<'b>>,
     began: SystemTime,
-    has_tool_ended: Cell<bool>,
+    tool_status: Cell<Option<u8>>,
     /// Set once a deployment has failed and nothing will undo it.
     must_stop: Cell<bool>,
     next_look: Cell<Instant>,
     verdict: RefCell<Verdict>,
 }
 
-/// A stack on which nothing was deployed.
-type Idle = (Target, Guard, SdkConfig);
-
-pub(super) async fn run(args: &Args, config: &SdkConfig) -> Result<Verdict, String> {
-    // Some events bear whole seconds.
-    let began = UNIX_EPOCH
-        + secs(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
-    let session = Session {
-        args,
-        home: Home::new(config),
-        began,
-        has_tool_ended: Cell::new(false),
-        must_stop: Cell::new(false),
-        next_look: Cell::new(Instant::now()),
-        verdict: RefCell::default(),
-    };
-    let tool = RefCell::new(Tool::start(&args.command)?);
-    let stop = async {
-        while !session.must_stop.get() && tool.borrow().interruption().is_none() {
-            sleep(TICK).await;
-        }
-    };
-    tokio::select! {
-        biased;
-        () = stop => {}
-        () = session.guard_all(&tool) => {}
-    }
-    let (mut tool, mut verdict) = (tool.into_inner(), session.verdict.into_inner());
-    (verdict.tool_status, verdict.interruption) = (tool.status(), tool.interruption());
-    tool.end().await;
-    Ok(verdict)
+/// A stack that was watched until the tool ended.
+pub(super) struct Watched {
+    target: Target,
+    config: SdkConfig,
+    guard: Guard,
+    is_idle: bool,
 }
 
-impl Session<'_> {
+impl<'a, 'b> Session<'a, 'b> {
+    pub(super) fn new(args: &'a Args, config: &'a SdkConfig, out: &'a mut Printer<'b>) -> Self {
+        Self {
+            args,
+            home: Home::new(config),
+            out: RefCell::new(out),
+            began: whole_seconds(config.time_source().unwrap_or_default().now()),
+            tool_status: Cell::new(None),
+            must_stop: Cell::new(false),
+            next_look: Cell::new(Instant::now()),
+            verdict: RefCell::default(),
+        }
+    }
+
+    pub(super) async fn run(self) -> Result<Verdict, String> {
+        let tool = RefCell::new(Tool::start(&self.args.command)?);
+        let stop = async {
+            while !self.must_stop.get() && tool.borrow().interruption().is_none() {
+                sleep(TICK).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = stop => {}
+            () = self.guard_all(&tool) => {}
+        }
+        let (mut tool, mut verdict) = (tool.into_inner(), self.verdict.into_inner());
+        (verdict.tool_status, verdict.interruption) = (tool.status(), tool.interruption());
+        tool.end().await;
+        Ok(verdict)
+    }
+
+    fn has_tool_ended(&self) -> bool {
+        self.tool_status.get().is_some()
+    }
+
     async fn guard_all(&self, tool: &RefCell<Tool>) {
-        let (mut known, mut following, mut idle) =
-            (Vec::new(), FuturesUnordered::new(), Vec::new());
-        let (mut read_version, mut trouble) = (None, None);
-        while !self.has_tool_ended.get() {
-            self.has_tool_ended.set(tool.borrow_mut().status().is_some());
-            let version = self
-                .args
-                .assembly
-                .join("manifest.json")
-                .metadata()
-                .and_then(|it| it.modified())
-                .ok();
-            if read_version.replace(version) != Some(version) || self.has_tool_ended.get() {
+        let (mut known, mut watched) = (Vec::new(), Vec::new());
+        let (mut watching, mut read_version, mut trouble) = (FuturesUnordered::new(), None, None);
+        while !self.has_tool_ended() {
+            self.tool_status.set(tool.borrow_mut().status());
+            let manifest = self.args.assembly.join("manifest.json");
+            let version = manifest.metadata().and_then(|it| it.modified()).ok();
+            if read_version.replace(version) != Some(version) || self.has_tool_ended() {
                 // The tool may be writing it, so only the last reading must succeed.
-                let targets = self.targets();
+                let targets = targets(self.args, &self.home);
                 trouble = targets.as_ref().err().cloned();
                 for target in targets.unwrap_or_default() {
                     if !known.contains(&target) {
                         known.push(target.clone());
-                        following.push(self.guard(target));
+                        watching.push(self.watch(target));
                     }
                 }
             }
             tokio::select! {
-                Some(ended) = following.next() => idle.extend(ended),
+                Some(ended) = watching.next() => watched.extend(ended),
                 () = sleep(TICK) => {}
             }
         }
-        idle.extend(following.collect::<Vec<_>>().await.into_iter().flatten());
+        watched.extend(watching.collect::<Vec<_>>().await.into_iter().flatten());
+        stream::iter(&watched).for_each_concurrent(4, |stack| self.finish(stack)).await;
 
-        let is_deployed = !self.verdict.borrow().operations.is_empty();
-        let judging = stream::iter(&idle).map(|(target, guard, config)| {
-            self.judge_idle(target, guard, config, is_deployed && !target.is_named)
-        });
-        judging.buffer_unordered(4).collect::<()>().await;
         let mut verdict = self.verdict.borrow_mut();
         verdict.troubles.extend(trouble);
         if verdict.is_empty() {
-            verdict.troubles.push(
-                "None of the assembly's stacks exists, so there was nothing to guard.".to_owned(),
-            );
+            let trouble = "None of the assembly's stacks exists, so there was nothing to guard.";
+            verdict.troubles.push(trouble.to_owned());
         }
-    }
-
-    fn targets(&self) -> Result<Vec<Target>, String> {
-        let Args { stacks, assembly, .. } = self.args;
-        if !stacks.is_empty() {
-            return Ok(stacks.iter().map(|name| Target::named(name, &self.home)).collect());
-        }
-        if !assembly.join("manifest.json").exists() {
-            return Err(format!(
-                "There was nothing to guard: {} holds no CDK assembly. Pass --stack or --assembly.",
-                assembly.display()
-            ));
-        }
-        let stacks = CdkStack::list(assembly).map_err(|error| error.to_string())?;
-        Ok(stacks.iter().map(|stack| Target::of_assembly(stack, &self.home)).collect())
     }
 
     /// Follows one stack's operations until the tool has ended.
-    async fn guard(&self, target: Target) -> Option<Idle> {
+    pub(super) async fn watch(&self, target: Target) -> Option<Watched> {
         let wait = self.args.policy.apply(Wait::latest(&target.name).timeout(LONGEST_OPERATION));
         let wait = if self.args.no_cancel { wait.strict() } else { wait.cancel_on_failure() };
-        let (mut guard, mut is_idle, mut told) = (Guard::new(wait, self.began), true, None);
-        let config =
-            target.config(&self.home).await.map_err(|error| self.give_up(&target, &error)).ok()?;
+        let (mut target, mut is_idle) = (target, true);
+        let config = target.reach(&self.home).await;
+        let config = config.map_err(|error| self.give_up(&target, &error)).ok()?;
+        let mut guard = Guard::new(wait, &config, self.began);
         loop {
-            self.pause_until(
-                self.next_look.replace(self.next_look.get().max(Instant::now()) + PACE),
-            )
-            .await;
-            let is_last = self.has_tool_ended.get();
-            match guard.next(&config).await.map_err(|error| error.to_string()) {
-                Ok(Some(wait)) => {
+            let turn = self.next_look.get().max(Instant::now());
+            self.next_look.set(turn + PACE);
+            self.pause_until(turn).await;
+            let is_last = self.has_tool_ended();
+            match guard.look().await {
+                Ok(waits) if !waits.is_empty() => {
                     is_idle = false;
-                    self.follow(&target, &wait, &config).await;
+                    for wait in waits {
+                        self.follow(&target, &wait, &config).await;
+                    }
+                    continue;
                 }
-                Ok(None) if is_last => return is_idle.then_some((target, guard, config)),
+                Ok(_) if is_last => return Some(Watched { target, config, guard, is_idle }),
+                Ok(_) => {}
                 Err(error) if is_last => {
-                    self.give_up(&target, &error);
+                    self.give_up(&target, &error.to_string());
                     return None;
                 }
-                looked => {
-                    if let Some(error) =
-                        looked.err().filter(|error| told.replace(error.clone()).is_none())
-                    {
-                        print_note(
-                            &mut Terminal::stderr(),
-                            &format!("Stack {} cannot be guarded: {error}", target.name),
-                        );
-                    }
-                    self.pause_until(Instant::now() + POLL).await;
-                }
+                // A later look makes up for it, if the cause passes.
+                Err(error) => self.out.borrow_mut().note(&target.trouble(&error.to_string())),
             }
+            self.pause_until(Instant::now() + POLL).await;
         }
     }
 
     async fn pause_until(&self, time: Instant) {
-        while Instant::now() < time && !self.has_tool_ended.get() {
+        while Instant::now() < time && !self.has_tool_ended() {
             sleep(TICK.min(time - Instant::now())).await;
         }
     }
 
-    async fn follow(&self, target: &Target, wait: &Wait, config: &SdkConfig) {
-        self.verdict.borrow_mut().unfinished.push(target.name.clone());
-        let mut out = Terminal::stderr();
-        let mut ticker = Ticker::new(&mut out);
-        let on_news = |news: News<'_>| match news {
+    fn tell(&self, news: News<'_>) {
+        match news {
             // The tool prints the events, and shows that it is alive.
             News::Event(_) | News::NestedEvent(..) => {}
-            News::Progress(_) | News::Heartbeat(_) if !self.has_tool_ended.get() => {}
-            news => ticker.print(news),
-        };
-        let followed = wait.follow(config, on_news).await;
-        let mut verdict = self.verdict.borrow_mut();
-        if let Some(index) = verdict.unfinished.iter().position(|name| *name == target.name) {
-            verdict.unfinished.remove(index);
-        }
-        match followed {
-            Ok(outcome) => {
-                self.must_stop.set(
-                    self.must_stop.get()
-                        || (is_left_failing(&outcome) && !self.has_tool_ended.get()),
-                );
-                verdict.operations.push((target.name.clone(), outcome));
-            }
-            Err(error) => {
-                drop(verdict);
-                self.give_up(target, &error.to_string());
-            }
+            News::Progress(_) | News::Heartbeat(_) if !self.has_tool_ended() => {}
+            news => ticker::print(&mut self.out.borrow_mut(), news),
         }
     }
 
-    /// A rerun or a hotswap begins no operation, and must not turn red into green. Of a stack that
-    /// `is_left_alone` beside others that were deployed, only a broken service counts.
-    async fn judge_idle(
-        &self,
-        target: &Target,
-        guard: &Guard,
-        config: &SdkConfig,
-        is_left_alone: bool,
-    ) {
-        let mut out = Terminal::stderr();
-        let mut ticker = Ticker::new(&mut out);
+    async fn follow(&self, target: &Target, wait: &Wait, config: &SdkConfig) {
+        let name = format!("{} ({})", target.name, target.region);
+        self.verdict.borrow_mut().unfinished.push(name.clone());
+        let followed = wait.follow(config, |news| self.tell(news)).await;
+        self.verdict.borrow_mut().unfinished.retain(|other| *other != name);
+        match followed {
+            Ok(outcome) => {
+                if must_end_tool(&outcome) && !self.has_tool_ended() {
+                    self.must_stop.set(true);
+                }
+                self.verdict.borrow_mut().operations.push((target.clone(), outcome));
+            }
+            Err(error) => self.give_up(target, &error.to_string()),
+        }
+    }
+
+    /// Judges what leaves no event. A rerun or a hotswap begins no operation, and must not turn red
+    /// into green, whatever was deployed beside it.
+    async fn finish(&self, Watched { target, config, guard, is_idle }: &Watched) {
+        let tell = |news: News<'_>| self.tell(news);
+        if self.tool_status.get() != Some(0)
+            && let Some(outcome) = guard.failed_change_set(tell).await
+        {
+            return self.verdict.borrow_mut().operations.push((target.clone(), outcome));
+        }
+        if !is_idle {
+            return;
+        }
         if let Some(wait) = guard.standing_failure().filter(|_| target.is_named) {
             self.follow(target, &wait, config).await;
-        } else if guard.stack_id().is_some() {
-            // The verdict gives the diagnosis a moment later.
-            let on_news = |news: News<'_>| {
-                if let News::Progress(_) = news {
-                    ticker.print(news)
-                }
-            };
-            match guard.judge_services(config, on_news).await {
-                Ok(report) if is_left_alone && !report.has_problem() => {}
-                Ok(report) => self.verdict.borrow_mut().idle.push((target.name.clone(), report)),
+        } else if guard.has_stack() {
+            match guard.judge_services(tell).await {
+                Ok(outcome) => self.verdict.borrow_mut().idle.push((target.clone(), outcome)),
                 Err(error) => self.give_up(target, &error.to_string()),
             }
         } else if target.is_named {
-            let account = self
-                .home
-                .account()
-                .await
-                .map_or("this account".to_owned(), |id| format!("account {id}"));
+            let account = self.home.account().await;
+            let account = account.map_or("this account".to_owned(), |id| format!("account {id}"));
             self.give_up(target, &format!("it does not exist in {account}"));
         }
     }
 
     fn give_up(&self, target: &Target, why: &str) {
-        let trouble =
-            format!("Stack {} could not be judged: {why} ({})", target.name, target.region);
-        if !self.has_tool_ended.get() {
-            print_note(&mut Terminal::stderr(), &trouble);
+        if !self.has_tool_ended() {
+            self.out.borrow_mut().note(&target.trouble(why));
         }
-        self.verdict.borrow_mut().troubles.push(trouble);
+        self.verdict.borrow_mut().troubles.push(target.trouble(why));
     }
 }
 
-/// Whether it has failed in a way that the tool does not see, and would wait out or build upon.
-fn is_left_failing(outcome: &Outcome) -> bool {
-    let status = outcome.status().unwrap_or_default();
-    outcome.verdict() == stackhand_wait::Verdict::Failed
-        && (status.ends_with("_IN_PROGRESS")
-            || ["CREATE_COMPLETE", "UPDATE_COMPLETE"].contains(&status))
+/// Whether it has gone wrong in a way that the tool does not see, and would wait out or build upon.
+fn must_end_tool(outcome: &Outcome) -> bool {
+    let is_green = matches!(outcome.status(), Some("CREATE_COMPLETE" | "UPDATE_COMPLETE"));
+    match outcome.verdict() {
+        Failed => outcome.ended().is_none() || is_green,
+        Unverified => outcome.ended().is_none(),
+        _ => false,
+    }
 }

@@ -1,11 +1,13 @@
-//! A stack to guard, and the credentials that reach it.
+//! Which stacks to guard, and the credentials that reach them.
 
-use aws_config::sts::AssumeRoleProvider;
 use aws_config::{Region, SdkConfig};
-use aws_credential_types::provider::SharedCredentialsProvider;
 use stackhand::host::partition_of;
 use stackhand_rehearse::CdkStack;
 use tokio::sync::OnceCell;
+
+use super::args::Args;
+use crate::aws::{assuming, region_of};
+use crate::way_out::Access;
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Target {
@@ -14,6 +16,7 @@ pub(super) struct Target {
     /// Whether the user named it, so that it must exist.
     pub(super) is_named: bool,
     account: Option<String>,
+    /// The role that reads its account. It is dropped once that is known to be the user's own.
     lookup_role: Option<String>,
 }
 
@@ -44,50 +47,84 @@ impl<'a> Home<'a> {
     }
 }
 
+/// The stacks that were named, or else those of the assembly that the command may deploy.
+pub(super) fn targets(args: &Args, home: &Home<'_>) -> Result<Vec<Target>, String> {
+    let Args { stacks, assembly, command, .. } = args;
+    if !stacks.is_empty() {
+        return Ok(stacks.iter().map(|name| Target::named(name, home)).collect());
+    }
+    if !assembly.join("manifest.json").exists() {
+        return Err(format!(
+            "There was nothing to guard: {} holds no CDK assembly. Pass --stack or --assembly.",
+            assembly.display()
+        ));
+    }
+    let stacks = CdkStack::list(assembly).map_err(|error| error.to_string())?;
+    let words = Vec::from_iter(command.iter().filter_map(|word| word.to_str()));
+    Ok(selected(&stacks, &words).iter().map(|stack| Target::of_assembly(stack, home)).collect())
+}
+
+/// A stack that was skipped as unchanged looks just like one that was not asked for, so only the words
+/// after `cdk deploy` can leave a stack out. In doubt it stays in: a pattern counts by its plain start.
+fn selected<'a>(stacks: &'a [CdkStack], command: &[&str]) -> Vec<&'a CdkStack> {
+    let is_cdk = |word: &str| matches!(word.rsplit('/').next(), Some("cdk" | "aws-cdk"));
+    let start = command.windows(2).position(|pair| is_cdk(pair[0]) && pair[1] == "deploy");
+    let words =
+        start.filter(|_| !command.contains(&"--all")).map_or(&[][..], |at| &command[at + 2..]);
+    let selects = |word: &str, stack: &CdkStack| match word
+        .find(['*', '?', '[', '{', '(', '!', '@', '+', ' '])
+    {
+        Some(end) => stack.path().starts_with(&word[..end]),
+        None => stack.path() == word,
+    };
+    let mut found =
+        Vec::from_iter(stacks.iter().filter(|it| words.iter().any(|word| selects(word, it))));
+    // The CDK also deploys what they depend on.
+    while let Some(needed) = stacks.iter().find(|stack| {
+        found.iter().all(|it| it.path() != stack.path())
+            && found.iter().any(|it| it.depends_on(stack))
+    }) {
+        found.push(needed);
+    }
+    if found.is_empty() { stacks.iter().collect() } else { found }
+}
+
 impl Target {
     pub(super) fn named(name: &str, home: &Home<'_>) -> Self {
-        let region = name
-            .strip_prefix("arn:")
-            .and_then(|arn| arn.split(':').nth(2))
-            .unwrap_or(home.region());
-        Self {
-            name: name.to_owned(),
-            region: region.to_owned(),
-            is_named: true,
-            account: None,
-            lookup_role: None,
-        }
+        let region = region_of(name).unwrap_or(home.region()).to_owned();
+        Self { name: name.to_owned(), region, is_named: true, account: None, lookup_role: None }
     }
 
-    pub(super) fn of_assembly(stack: &CdkStack, home: &Home<'_>) -> Self {
-        Self {
-            name: stack.name().to_owned(),
-            region: stack.region().unwrap_or(home.region()).to_owned(),
-            is_named: false,
-            account: stack.account().map(str::to_owned),
-            lookup_role: stack.lookup_role().map(str::to_owned),
-        }
+    fn of_assembly(stack: &CdkStack, home: &Home<'_>) -> Self {
+        let region = stack.region().unwrap_or(home.region());
+        let lookup_role = stack.lookup_role().zip(stack.account()).map(|(role, account)| {
+            let role = role.replace("${AWS::Partition}", partition_of(region));
+            role.replace("${AWS::Region}", region).replace("${AWS::AccountId}", account)
+        });
+        let (name, account) = (stack.name().to_owned(), stack.account().map(str::to_owned));
+        Self { name, region: region.to_owned(), is_named: false, account, lookup_role }
     }
 
     /// Another account is read through its lookup role, and never taken for a namesake at home.
-    pub(super) async fn config(&self, home: &Home<'_>) -> Result<SdkConfig, String> {
+    pub(super) async fn reach(&mut self, home: &Home<'_>) -> Result<SdkConfig, String> {
         let config = home.config.to_builder().region(Region::new(self.region.clone())).build();
         let Some(account) = &self.account else { return Ok(config) };
         if account == home.account().await? {
+            self.lookup_role = None;
             return Ok(config);
         }
-        let role = self
-            .lookup_role
-            .as_ref()
-            .ok_or(format!("it is in account {account}, and has no lookup role"))?;
-        let role = role.replace("${AWS::Partition}", partition_of(&self.region));
-        let role =
-            role.replace("${AWS::Region}", &self.region).replace("${AWS::AccountId}", account);
-        let role = AssumeRoleProvider::builder(role)
-            .session_name("stackhand")
-            .configure(&config)
-            .build()
-            .await;
-        Ok(config.into_builder().credentials_provider(SharedCredentialsProvider::new(role)).build())
+        match &self.lookup_role {
+            Some(role) => Ok(assuming(role, config).await),
+            None => Err(format!("it is in account {account}, and has no lookup role")),
+        }
+    }
+
+    /// How it was read, given how the user's own account is.
+    pub(super) fn access<'a>(&'a self, home: Access<'a>) -> Access<'a> {
+        Access { role: self.lookup_role.as_deref().or(home.role), ..home }
+    }
+
+    pub(super) fn trouble(&self, why: &str) -> String {
+        format!("Stack {} could not be judged: {why} ({})", self.name, self.region)
     }
 }

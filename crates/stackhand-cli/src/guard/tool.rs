@@ -8,20 +8,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System};
 use tokio::time::{Instant, sleep};
 
 pub(super) const TICK: Duration = Duration::from_millis(250);
 /// GitHub kills a cancelled job's step after 7.5 s, and the verdict must be out by then.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// By its number, since Windows has no such name.
-const SIGKILL: i32 = 9;
-
+/// It stays in our process group, so that it can prompt on a terminal.
 pub(super) struct Tool {
     child: Child,
-    /// On a terminal the tool shares our process group, so that it can prompt. Elsewhere it has its
-    /// own, so that a signal reaches all that it has started.
-    is_on_terminal: bool,
     signal: Arc<AtomicUsize>,
 }
 
@@ -30,7 +26,7 @@ impl Tool {
         let [program, arguments @ ..] = words else {
             return Err("name the deploy command after --".into());
         };
-        let (signal, is_on_terminal) = (Arc::new(AtomicUsize::new(0)), stdin().is_terminal());
+        let signal = Arc::new(AtomicUsize::new(0));
         for number in [
             SIGINT,
             SIGTERM,
@@ -40,16 +36,9 @@ impl Tool {
             signal_hook::flag::register_usize(number, signal.clone(), number as usize)
                 .map_err(|error| error.to_string())?;
         }
-        let mut command = Command::new(program);
-        #[cfg(unix)]
-        if !is_on_terminal {
-            std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        }
-        let child = command
-            .args(arguments)
-            .spawn()
-            .map_err(|error| format!("cannot run {}: {error}", program.display()))?;
-        Ok(Self { child, is_on_terminal, signal })
+        let child = Command::new(program).args(arguments).spawn();
+        let child = child.map_err(|error| format!("cannot run {}: {error}", program.display()))?;
+        Ok(Self { child, signal })
     }
 
     /// The signal that has interrupted us.
@@ -62,35 +51,46 @@ impl Tool {
         self.child.try_wait().ok().flatten().map(shell_status)
     }
 
-    /// Passes on our interruption, or else asks it to end. It is killed if it does not.
+    /// Passes on our interruption to it and to all that it has started, or else asks them to end.
+    /// Those that do not are killed.
     pub(super) async fn end(&mut self) {
-        let signal = self.interruption().unwrap_or(SIGTERM);
-        // A terminal has sent its Ctrl-C to both of us.
-        if self.status().is_none() && !(self.is_on_terminal && signal == SIGINT) {
-            self.send(signal);
+        if self.status().is_some() {
+            return;
         }
-        let until = Instant::now() + GRACE;
-        while self.status().is_none() && Instant::now() < until {
-            sleep(TICK).await;
+        let signal = match self.interruption() {
+            // A terminal has sent its Ctrl-C to all of us.
+            Some(SIGINT) if stdin().is_terminal() => None,
+            Some(SIGINT) => Some(Signal::Interrupt),
+            Some(SIGTERM) | None => Some(Signal::Term),
+            Some(_) => Some(Signal::Hangup),
+        };
+        if let Ok(mut system) = System::new() {
+            let mut family = vec![Pid::from_u32(self.child.id())];
+            for process in living(&mut system, &mut family) {
+                signal.and_then(|signal| process.kill_with(signal));
+            }
+            let until = Instant::now() + GRACE;
+            while !living(&mut system, &mut family).is_empty() && Instant::now() < until {
+                sleep(TICK).await;
+            }
+            living(&mut system, &mut family).iter().for_each(|process| _ = process.kill());
         }
-        if self.status().is_none() {
-            self.send(SIGKILL);
-            self.child.wait().ok();
-        }
+        self.child.kill().and_then(|()| self.child.wait()).ok();
     }
+}
 
-    #[cfg(unix)]
-    fn send(&mut self, signal: i32) {
-        use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-        let kill = if self.is_on_terminal { kill_process } else { kill_process_group };
-        kill(Pid::from_child(&self.child), Signal::from_named_raw(signal).unwrap_or(Signal::TERM))
-            .ok();
+/// Adds their descendants to `family`, and gives those that still run. A member stays one when its
+/// parent ends.
+fn living<'a>(system: &'a mut System, family: &mut Vec<Pid>) -> Vec<&'a Process> {
+    let wanted = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    while let Some(child) = system.processes().values().find(|it| {
+        !family.contains(&it.pid()) && it.parent().is_some_and(|parent| family.contains(&parent))
+    }) {
+        family.push(child.pid());
     }
-
-    #[cfg(not(unix))]
-    fn send(&mut self, _: i32) {
-        self.child.kill().ok();
-    }
+    let members = family.iter().filter_map(|pid| system.process(*pid));
+    members.filter(|it| it.status() != ProcessStatus::Zombie).collect()
 }
 
 fn shell_status(status: ExitStatus) -> u8 {

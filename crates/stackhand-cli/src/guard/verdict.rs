@@ -2,20 +2,20 @@
 
 use serde_json::{Value, json};
 use stackhand::plain_text;
-use stackhand_wait::Verdict::{Failed, Succeeded};
-use stackhand_wait::{Outcome, Phase, Report};
+use stackhand_wait::Verdict::Succeeded;
+use stackhand_wait::{Outcome, Phase};
 
-use super::LONGEST_OPERATION;
-use crate::terminal::{BAD, GOOD, Terminal};
-use crate::wait::{self, Asked};
-use crate::{diagnosis, json, stack_text};
+use super::target::Target;
+use crate::printer::{Printer, leading_cause};
+use crate::terminal::{BAD, GOOD};
+use crate::way_out::Access;
+use crate::{json, wait};
 
 #[derive(Default)]
 pub(super) struct Verdict {
-    /// Each with its stack's name.
-    pub(super) operations: Vec<(String, Outcome)>,
+    pub(super) operations: Vec<(Target, Outcome)>,
     /// The services of the stacks on which nothing was deployed.
-    pub(super) idle: Vec<(String, Report)>,
+    pub(super) idle: Vec<(Target, Outcome)>,
     /// The stacks whose operation is being followed.
     pub(super) unfinished: Vec<String>,
     /// A sentence for each thing that could not be judged.
@@ -26,28 +26,26 @@ pub(super) struct Verdict {
 }
 
 impl Verdict {
-    pub(super) fn is_empty(&self) -> bool {
-        self.operations.is_empty() && self.idle.is_empty() && self.troubles.is_empty()
+    pub(super) fn judged(&self) -> impl Iterator<Item = &(Target, Outcome)> {
+        self.operations.iter().chain(&self.idle)
     }
 
-    /// The first failure's stack and cause.
-    fn failure(&self) -> Option<(&str, Option<String>)> {
-        let operations = self.operations.iter().filter(|(_, it)| it.verdict() == Failed);
-        let operations =
-            operations.map(|(name, it)| (&**name, diagnosis::leading(it.causes(), it.findings())));
-        let idle = self.idle.iter().filter(|(_, it)| it.has_problem());
-        operations
-            .chain(idle.map(|(name, it)| (&**name, diagnosis::leading(&[], it.findings()))))
-            .next()
+    pub(super) fn is_empty(&self) -> bool {
+        self.judged().next().is_none() && self.troubles.is_empty()
+    }
+
+    fn failure(&self) -> Option<&(Target, Outcome)> {
+        self.judged().find(|(_, outcome)| outcome.has_problem())
     }
 
     /// Its name, its exit status, and its sentence.
     fn decide(&self) -> (&'static str, u8, String) {
-        let is_judged = self.troubles.is_empty()
-            && self.operations.iter().all(|(_, it)| it.verdict() == Succeeded)
-            && self.idle.iter().all(|(_, it)| it.is_conclusive());
+        let is_judged =
+            self.troubles.is_empty() && self.judged().all(|(_, it)| it.verdict() == Succeeded);
         match (self.failure(), self.interruption, self.tool_status) {
-            (Some((stack, _)), ..) => ("failed", 1, format!("The deployment of {stack} failed")),
+            (Some((stack, _)), ..) => {
+                ("failed", 1, format!("The deployment of {} failed", stack.name))
+            }
             (_, Some(signal), _) => {
                 ("interrupted", 128 | signal as u8, "The job was interrupted".into())
             }
@@ -68,65 +66,46 @@ impl Verdict {
 
     /// The sentence, with its cause.
     pub(super) fn summary(&self) -> String {
-        let cause = self.failure().map_or(self.troubles.first().cloned(), |(_, cause)| cause);
+        let unjudged = self.judged().filter(|(_, it)| it.verdict() != Succeeded);
+        let doubt = self.troubles.iter().chain(unjudged.flat_map(|(_, it)| it.notes())).next();
+        let cause = self.failure().map_or(doubt.cloned(), |(_, outcome)| leading_cause(outcome));
         format!("{}{}", self.decide().2, cause.map_or(".".to_owned(), |cause| format!(": {cause}")))
     }
 
-    pub(super) fn warn_of_logs(&self) {
-        let of_operations = self.operations.iter().map(|(_, it)| it.findings());
-        let findings: Vec<_> =
-            of_operations.chain(self.idle.iter().map(|(_, it)| it.findings())).collect();
-        let explanations: Vec<_> =
-            self.operations.iter().map(|(_, it)| it.explanations()).collect();
-        diagnosis::warn_of_logs(&findings.concat(), &explanations.concat());
-    }
-
-    pub(super) fn print(&self, out: &mut Terminal, profile: Option<&str>) {
+    pub(super) fn print(&self, out: &mut Printer<'_>, access: Access<'_>) {
         for (stack, outcome) in &self.operations {
-            wait::print_verdict(out, &Asked::new(stack, LONGEST_OPERATION), outcome, &[]);
-            let failed = outcome.findings().iter().filter(|it| it.phase() == Some(Phase::Failed));
-            failed.for_each(|finding| diagnosis::print_log(out, finding.log_lines()));
-            outcome
-                .notes()
-                .iter()
-                .filter(|_| outcome.verdict() != Succeeded)
-                .for_each(|note| diagnosis::print_note(out, note));
-            stack_text::print_ways_out(out, outcome.ways_out(), profile);
+            out.line("");
+            wait::print_verdict(out, &stack.name, outcome, stack.access(access));
         }
-        for (stack, report) in
-            self.idle.iter().filter(|(_, it)| it.has_problem() || !it.is_conclusive())
-        {
+        for (stack, outcome) in self.idle.iter().filter(|(_, it)| it.verdict() != Succeeded) {
+            let name = plain_text(&stack.name);
             out.line(format_args!(
-                "\nStack {} had no operation, so its live services were judged.",
-                plain_text(stack)
+                "\nStack {name} had no operation, so its live services were judged."
             ));
-            let notable = report.findings().iter().filter(|it| it.phase() != Some(Phase::Done));
-            notable.for_each(|finding| diagnosis::print_finding(out, finding));
-            report.notes().iter().for_each(|note| diagnosis::print_note(out, note));
+            let notable = outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done));
+            notable.for_each(|finding| out.finding(finding));
+            outcome.notes().iter().for_each(|note| out.note(note));
         }
         out.line("");
-        self.troubles.iter().for_each(|trouble| diagnosis::print_note(out, trouble));
+        self.troubles.iter().for_each(|trouble| out.note(trouble));
         for stack in &self.unfinished {
-            diagnosis::print_note(
-                out,
-                &format!(
-                    "The operation on {stack} may still be running, and is no longer guarded."
-                ),
-            );
+            out.note(&format!(
+                "The operation on {stack} may still be running, and is no longer guarded."
+            ));
         }
         let (_, status, sentence) = self.decide();
-        let (style, ended) = (
-            if status == 0 { GOOD } else { BAD },
-            self.tool_status.map_or(" The deploy command was ended.", |_| ""),
-        );
+        let style = if status == 0 { GOOD } else { BAD };
+        let ended = self.tool_status.map_or(" The deploy command was ended.", |_| "");
         out.line(format_args!("{style}Verdict:{style:#} {}.{ended}", plain_text(&sentence)));
     }
 
-    pub(super) fn to_json(&self, profile: Option<&str>) -> Value {
-        let operations = self.operations.iter().map(|(_, outcome)| wait::to_json(outcome, profile));
-        let idle = self.idle.iter().map(|(stack, report)| {
-            json!({"stack": stack, "services": report.findings().iter().map(json::finding).collect::<Value>()})
-        });
+    pub(super) fn to_json(&self, access: Access<'_>) -> Value {
+        let operations =
+            self.operations.iter().map(|(stack, it)| wait::to_json(it, stack.access(access)));
+        let idle = self
+            .idle
+            .iter()
+            .map(|(stack, it)| json!({"stack": stack.name, "services": json::services(it)}));
         json!({
             "verdict": self.decide().0,
             "summary": self.summary(),

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use serde_json::{Value, json};
 
-use crate::wait::against;
+use crate::wait::{against, serve_error};
 use crate::{Ran, run};
 
 /// An account whose stacks are the files in `folder`, each with a status or `Name STATUS reason` on
@@ -34,6 +34,7 @@ fn serve(folder: &Path) -> String {
                 ("GetCallerIdentity", _) => Ok("<Account>111111111111</Account>".to_owned()),
                 ("AssumeRole", _) => Ok("<Credentials><AccessKeyId>LOOKUP</AccessKeyId><SecretAccessKey>x</SecretAccessKey>\
                     <SessionToken>x</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>".to_owned()),
+                ("ListChangeSets", Ok(_)) => Ok(change_sets(&folder.join("refused"))),
                 ("ListStackResources", _) => Ok(String::new()),
                 ("DescribeStackEvents", Ok(history)) => Ok(events(&folder.join(name), &history)),
                 ("DescribeStackEvents", _) => Err("ValidationError"),
@@ -82,6 +83,17 @@ fn events(file: &Path, history: &str) -> String {
     format!("<StackEvents>{}</StackEvents>", members.into_iter().rev().collect::<String>())
 }
 
+/// A change set that failed when the file was written, with its text as the reason.
+fn change_sets(file: &Path) -> String {
+    let Ok(reason) = fs::read_to_string(file) else { return String::new() };
+    let time = DateTime::from(file.metadata().unwrap().modified().unwrap() + stackhand::secs(1));
+    format!(
+        "<Summaries><member><ChangeSetName>next</ChangeSetName><Status>FAILED</Status>\
+         <StatusReason>{reason}</StatusReason><CreationTime>{}</CreationTime></member></Summaries>",
+        time.fmt(DateTimeFormat::DateTime).unwrap()
+    )
+}
+
 const GOOD: &str = r"printf 'CREATE_IN_PROGRESS\nCREATE_COMPLETE' >new && mv new";
 const BAD: &str = r"printf 'CREATE_IN_PROGRESS\nJobs CREATE_FAILED ~~~~ No room\nROLLBACK_COMPLETE' >new && mv new";
 
@@ -104,6 +116,24 @@ fn the_status_is_a_failed_deployments_or_else_the_tools_or_else_the_guards() {
         ("shop", format!("{BAD} shop; exit 9"), 1, "Root cause: Jobs CREATE_FAILED"),
         ("shop", format!("{GOOD} shop; exit 9"), 9, "exited with 9"),
         ("old", "true".to_owned(), 0, "Nothing was deployed"),
+        (
+            "old",
+            "echo No export named vpc >refused; exit 9".to_owned(),
+            1,
+            "Change set next CREATE_FAILED: No export",
+        ),
+        (
+            "old",
+            "echo No export >refused; touch -t 202001010000 refused; exit 9".to_owned(),
+            9,
+            "exited with 9",
+        ),
+        (
+            "old",
+            "echo No updates are to be performed >refused; exit 9".to_owned(),
+            9,
+            "exited with 9",
+        ),
         ("old-failure", format!("{BAD} old-failure"), 1, "delete-stack"),
         ("shpo", format!("{GOOD} shop"), 2, "does not exist in account 111111111111 (eu-west-1)"),
     ] {
@@ -138,6 +168,9 @@ fn a_late_assembly_gives_the_stacks_with_their_regions_and_accounts() {
         "{ran:?}"
     );
 
+    let advice = "Use credentials for the account of arn:aws:iam::222222222222:role/lookup.";
+    assert!(ran.stderr.contains(advice) && !ran.stderr.contains("--role-arn"), "{ran:?}");
+
     let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
     let (calls, report) = (read("calls"), read("out.json").parse::<Value>().unwrap());
     let reads = |stack: &str| {
@@ -149,6 +182,24 @@ fn a_late_assembly_gives_the_stacks_with_their_regions_and_accounts() {
     );
     assert!(calls.contains("arn%3Aaws%3Aiam%3A%3A222222222222"), "{calls}");
     assert_eq!((report["operations"].as_array().unwrap().len(), &report["notes"]), (2, &json!([])));
+}
+
+#[test]
+fn our_own_way_out_assumes_the_role_again() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("old-hang"), "CREATE_IN_PROGRESS\nROLLBACK_IN_PROGRESS").unwrap();
+    let options = ["--stack", "old-hang", "--role-arn", "arn:aws:iam::111111111111:role/reader"];
+    let ran = run(&mut guard(folder.path(), &options, "true"));
+    let command = ran.stderr.lines().find(|line| line.starts_with("  stackhand wait arn:"));
+    assert!(command.is_some_and(|it| it.ends_with(&options[2..].join(" "))), "{ran:?}");
+}
+
+#[test]
+fn a_denied_read_is_told_once_and_is_never_green() {
+    let url = serve_error("AccessDenied", "No DescribeStackEvents");
+    let mut command = against(&url, &["guard", "--stack", "shop", "--", "/bin/sh", "-c", "true"]);
+    let ran = run(&mut command);
+    assert_eq!((ran.exit, ran.stderr.matches("No DescribeStackEvents").count()), (2, 1), "{ran:?}");
 }
 
 #[test]
@@ -190,17 +241,14 @@ fn github_gets_an_annotation_and_a_summary_that_outside_text_cannot_leave() {
 #[test]
 fn an_interruption_reaches_all_that_the_tool_has_started() {
     let folder = tempfile::tempdir().unwrap();
-    let script = "trap 'wait; exit 3' TERM; (trap 'echo ended; exit' TERM; echo ready; while :; do sleep 1; done) & wait";
+    let script =
+        "(trap 'echo ended; exit' TERM; echo ready; while :; do sleep 1; done); echo wrapper";
     let mut command = guard(folder.path(), &["--stack", "old"], script);
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "ready");
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&child),
-        rustix::process::Signal::TERM,
-    )
-    .unwrap();
+    run(Command::new("sh").args(["-c", &format!("kill {}", child.id())]));
     assert_eq!(
         (Vec::from_iter(lines), child.wait().unwrap().code()),
         (vec!["ended".to_owned()], Some(143))

@@ -114,6 +114,7 @@ fn failure_exits_1_with_the_events_and_the_root_cause() {
 
 The create of shop failed: ROLLBACK_COMPLETE
 Root cause: Web CREATE_FAILED: Exit code 1
+  Resource:   Custom::EcsService, after 1 s
 
 Way out: If this is a nested stack, act on its root instead. With cloudformation:DescribeStacks, that could be told.
 It cannot be updated. Mend the cause, delete the stack, and deploy again.
@@ -147,7 +148,7 @@ fn the_way_out_keeps_the_profile_and_a_reason_no_secret() {
 fn a_time_out_exits_3_and_names_what_is_unfinished() {
     let ran = run(wait(&serve_events(&FAILED[..2]).0, "shop").args(["--timeout", "0"]));
     assert_eq!(
-        (ran.exit, ran.stdout.lines().last()),
+        (ran.exit, ran.stdout.lines().nth_back(1)),
         (3, Some("Unfinished: Web CREATE_IN_PROGRESS"))
     );
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::signed::{items, text};
 use crate::{Activity, Explanation};
 

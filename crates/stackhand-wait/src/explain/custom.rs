@@ -7,7 +7,7 @@ use stackhand::{Code, Result, mins, secs};
 use stackhand_ecs::LogStream;
 
 use super::invocations::{Ending, Invocation, Line, of_request, progress};
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::signed::text;
 use crate::{Activity, Explanation};
 

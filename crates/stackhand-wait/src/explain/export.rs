@@ -1,6 +1,6 @@
 //! An export that cannot change while other stacks import it.
 
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::{Activity, Explanation};
 
 fn export(it: &Activity) -> Option<&str> {

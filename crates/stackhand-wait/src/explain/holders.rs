@@ -3,7 +3,7 @@
 use serde_json::Value;
 use stackhand::mins;
 
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::signed::{items, text};
 use crate::{Activity, Explanation};
 

@@ -6,55 +6,29 @@ mod custom;
 mod export;
 mod holders;
 mod invocations;
+mod reads;
 mod reasons;
 mod signal;
 mod slow;
 mod trail;
-pub(crate) mod validation;
+mod validation;
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::SystemTime;
 
 use aws_types::SdkConfig;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
-use stackhand::{Code, Result, mins, secs};
+use stackhand::{mins, secs};
 use tokio::time::{Instant, timeout};
 
-use crate::signed::SignedClient;
+use self::reads::Reads;
+pub(crate) use self::validation::failed_change_set;
+use crate::cause::{add_causes, blames_no_resource};
 use crate::{Activity, Cause, Explanation};
 
 const AT_ONCE: usize = 8;
 /// Of more resources than this, the later ones get only what their events show.
 const MOST_READ: usize = 40;
-
-/// The clients, for one round of explanations.
-pub(crate) struct Reads {
-    cloudformation: aws_sdk_cloudformation::Client,
-    logs: aws_sdk_cloudwatchlogs::Client,
-    signed: SignedClient,
-    now: SystemTime,
-    log_lines: usize,
-}
-
-/// Makes a read that needs `permission`. If it fails other than by finding nothing, a note says so.
-async fn read<T>(
-    permission: &str,
-    notes: &mut Vec<String>,
-    call: impl Future<Output = Result<T>>,
-) -> Result<T, Code> {
-    let (code, note) = match timeout(secs(20), Box::pin(call)).await {
-        Ok(Ok(answer)) => return Ok(answer),
-        Ok(Err(error)) if error.code() == Code::NotFound => return Err(Code::NotFound),
-        Ok(Err(error)) if error.code() == Code::AccessDenied => {
-            (error.code(), format!("With {permission}, more could be told."))
-        }
-        Ok(Err(error)) => (error.code(), format!("{permission} failed: {}", error.message())),
-        Err(_) => (Code::NetworkFailure, format!("{permission} was not answered in time.")),
-    };
-    notes.push(note);
-    Err(code)
-}
 
 async fn explain_one(reads: Option<&Reads>, it: &Activity) -> Explanation {
     let mut found = Explanation::new(it);
@@ -95,18 +69,8 @@ impl Explainers {
         }
     }
 
-    pub(crate) fn now(&self) -> SystemTime {
-        self.config.time_source().unwrap_or_default().now()
-    }
-
-    fn reads(&self) -> Reads {
-        Reads {
-            cloudformation: aws_sdk_cloudformation::Client::new(&self.config),
-            logs: aws_sdk_cloudwatchlogs::Client::new(&self.config),
-            signed: SignedClient::new(&self.config),
-            now: self.now(),
-            log_lines: self.log_lines,
-        }
+    pub(crate) fn reads(&self) -> Reads {
+        Reads::new(&self.config, self.log_lines)
     }
 
     /// Reads what is not known of `cases` yet. An unfinished one is read again, less often as it ages.
@@ -158,20 +122,14 @@ impl Explainers {
     /// Explains `cases`, adds what it finds to their causes, and makes a cause of each other fault.
     pub(crate) fn apply(&self, cases: &[Activity], causes: &mut Vec<Cause>) -> Vec<Explanation> {
         let explanations: Vec<_> = cases.iter().map(|case| self.get(case)).collect();
-        let mut first = causes.iter().all(|cause| cause.event.is_own()).then_some(0);
+        let mut more = Vec::new();
         for Explanation { activity, cause, is_fault, .. } in &explanations {
-            if let Some(known) = causes.iter_mut().find(|it| it.event.id == activity.event.id) {
-                known.diagnosis = known.diagnosis.take().or(cause.clone());
-            } else if *is_fault {
-                let (diagnosis, is_rollback) = (cause.clone(), activity.is_rollback);
-                let cause =
-                    Cause { diagnosis, is_rollback, ..Cause::new(&activity.path, &activity.event) };
-                match first.as_mut().filter(|_| !activity.is_rollback) {
-                    Some(index) => causes.insert(std::mem::replace(index, *index + 1), cause),
-                    None => causes.push(cause),
-                }
+            match causes.iter_mut().find(|it| it.event.id == activity.event.id) {
+                Some(known) => known.diagnosis = known.diagnosis.take().or(cause.clone()),
+                None => more.extend(is_fault.then(|| activity.as_cause(cause.clone()))),
             }
         }
+        add_causes(causes, more);
         explanations
     }
 }
@@ -183,7 +141,7 @@ pub(crate) fn cases(activities: &[Activity], causes: &[Cause]) -> Vec<Activity> 
         let own = activities.iter().find(|it| it.event.id == cause.event.id);
         own.cloned().unwrap_or_else(|| Activity::new(cause.path.clone(), &cause.event, false))
     };
-    let is_unexplained = causes.iter().all(|cause| cause.event.is_own());
+    let is_unexplained = blames_no_resource(causes);
     let others = activities.iter().filter(|it| {
         (it.is_unfinished() || (is_unexplained && it.has_failed() && !it.is_retried))
             && causes.iter().all(|cause| cause.event.id != it.event.id)

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use stackhand::mins;
 
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::signed::{items, text};
 use crate::{Activity, Explanation};
 

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
-use super::{Reads, read};
+use super::reads::{Reads, read};
 use crate::signed::{items, text};
 use crate::{Activity, Explanation};
 

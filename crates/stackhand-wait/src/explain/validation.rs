@@ -8,7 +8,7 @@ use aws_sdk_cloudformation::types::{
 };
 use stackhand::mins;
 
-use super::{Explainers, Reads, read};
+use super::reads::{Reads, read};
 use crate::{Activity, Cause, Event, Explanation};
 
 const CHANGE_SET: &str = "AWS::CloudFormation::ChangeSet";
@@ -16,14 +16,14 @@ const NO_CHANGES: [&str; 2] = ["didn't contain changes", "No updates are to be p
 const MOST_PAGES: usize = 5;
 const MOST_ERRORS: usize = 20;
 
-/// The stack's latest change set, if that failed and nothing has been deployed `since`.
+/// The stack's latest change set, if that failed and was made no earlier than `since`.
 pub(crate) async fn failed_change_set(
-    explainers: &Explainers,
+    reads: &Reads,
     stack: &str,
     since: Option<SystemTime>,
     notes: &mut Vec<String>,
 ) -> Option<Cause> {
-    let request = explainers.reads().cloudformation.list_change_sets().stack_name(stack);
+    let request = reads.cloudformation.list_change_sets().stack_name(stack);
     let list = async { Ok(request.into_paginator().items().send().try_collect().await?) };
     let sets = read("cloudformation:ListChangeSets", notes, list).await.ok()?;
     let set = sets.into_iter().max_by_key(|set| set.creation_time)?;
@@ -43,7 +43,7 @@ pub(crate) async fn failed_change_set(
         .set_resource_status_reason(set.status_reason)
         .set_timestamp(set.creation_time);
     let event = Event::from_sdk(event.build());
-    (Some(event.time) > since)
+    (Some(event.time) >= since)
         .then(|| Cause::new(&format!("Change set {}", event.logical_id), &event))
 }
 

@@ -5,7 +5,7 @@ use aws_sdk_ecs::types::{DeploymentCircuitBreaker, DeploymentConfiguration};
 use aws_types::SdkConfig;
 use stackhand::secs;
 use stackhand_sim::{Ecs, Fate};
-use stackhand_wait::{Error, News, Outcome, Report, Wait, Why};
+use stackhand_wait::{Error, News, Outcome, Wait, Why};
 
 use crate::cloud::Cloud;
 
@@ -91,7 +91,7 @@ impl Account {
         told
     }
 
-    pub(crate) async fn why(&self, why: Why) -> Result<Report, Error> {
+    pub(crate) async fn why(&self, why: Why) -> Result<Outcome, Error> {
         why.log_lines(1).run(&self.config).await
     }
 }

@@ -72,7 +72,7 @@ async fn what_cannot_be_cancelled_fails_with_advice() {
         assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
         assert_says(outcome.notes().concat(), &[advice]);
         let deletes = |it: &WayOut| {
-            it.command().is_some_and(|it| it.contains("delete-stack --stack-name arn:"))
+            it.command.as_ref().is_some_and(|it| it.contains("delete-stack --stack-name arn:"))
         };
         assert_eq!(outcome.ways_out().iter().any(deletes), advice.contains("create"));
     }

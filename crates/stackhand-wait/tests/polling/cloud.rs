@@ -5,9 +5,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use aws_sdk_cloudformation::config::StalledStreamProtectionConfig;
 use aws_sdk_cloudformation::config::retry::RetryConfig;
-use aws_sdk_cloudformation::config::{BehaviorVersion, Credentials, Region};
-use aws_sdk_cloudformation::{Client, Config};
 use aws_smithy_runtime_api::client::http::{
     HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
 };
@@ -30,6 +29,7 @@ pub(crate) struct Cloud {
     latency: Duration,
     troubles: Vec<(Range<i64>, &'static str, u16, &'static str)>,
     requests: Arc<Mutex<Vec<i64>>>,
+    polls: Arc<Mutex<Vec<i64>>>,
     /// Rows that follow a cancellation, with their seconds counted from it.
     aftermath: Vec<Row>,
     /// The second and the stack of each CancelUpdateStack.
@@ -88,6 +88,7 @@ impl Cloud {
             latency: Duration::ZERO,
             troubles: Vec::new(),
             requests: Arc::default(),
+            polls: Arc::default(),
             aftermath: Vec::new(),
             cancels: Arc::default(),
             epoch: 1_800_000_000,
@@ -152,20 +153,20 @@ impl Cloud {
         self.requests.lock().unwrap().clone()
     }
 
-    pub(crate) fn client(&self) -> Client {
+    /// The second of each read of a stack's events.
+    pub(crate) fn polls(&self) -> Vec<i64> {
+        self.polls.lock().unwrap().clone()
+    }
+
+    pub(crate) fn config(&self) -> SdkConfig {
         let connector = SharedHttpConnector::new(self.clone());
-        let config = Config::builder()
-            .behavior_version(BehaviorVersion::latest())
-            .region(Region::new("us-east-1"))
-            .credentials_provider(Credentials::new("dummy", "dummy", None, None, "test"))
-            .endpoint_url("http://127.0.0.1:9")
-            .retry_config(RetryConfig::disabled())
-            .http_client(http_client_fn(move |_, _| connector.clone()));
-        Client::from_conf(config.build())
+        let config = Ecs::new().config().into_builder().retry_config(RetryConfig::disabled());
+        let config = config.stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+        config.http_client(http_client_fn(move |_, _| connector.clone())).build()
     }
 
     pub(crate) async fn run(&self, wait: Wait) -> Result<Outcome, Error> {
-        wait.run(&self.client(), |_| {}).await
+        wait.follow(&self.config(), |_| {}).await
     }
 
     fn past(&self) -> impl DoubleEndedIterator<Item = (usize, Row)> {
@@ -194,6 +195,9 @@ impl Cloud {
     }
 
     fn answer(&self, form: &HashMap<String, String>) -> (u16, String) {
+        if !form.contains_key("Action") {
+            return refusal(403, "AccessDenied", "not scripted");
+        }
         if form["Action"] == "ListStacks" {
             let summary = |row: Row| {
                 let (id, name, time) =
@@ -305,6 +309,9 @@ impl HttpConnector for Cloud {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         self.requests.lock().unwrap().push(self.now());
         let body = std::str::from_utf8(request.body().bytes().unwrap()).unwrap();
+        if body.contains("DescribeStackEvents") {
+            self.polls.lock().unwrap().push(self.now());
+        }
         let trouble = self
             .troubles
             .iter()

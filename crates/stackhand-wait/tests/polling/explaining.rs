@@ -8,7 +8,7 @@ use aws_types::SdkConfig;
 use serde_json::{Value, json};
 use stackhand::secs;
 use stackhand_test::{Call, Reply, scripted_aws};
-use stackhand_wait::{News, Report, Verdict, Wait, Why};
+use stackhand_wait::{News, Outcome, Verdict, Wait, Why};
 
 use crate::account::{assert_says, pass};
 use crate::cloud::{Cloud, id};
@@ -83,17 +83,17 @@ fn custom(history: &str, function: Value, log: &str) -> SdkConfig {
     })
 }
 
-async fn why(config: &SdkConfig) -> Report {
+async fn why(config: &SdkConfig) -> Outcome {
     pass(1800).await;
     Why::stack("shop").log_lines(20).run(config).await.unwrap()
 }
 
 /// Every text of a report.
-fn said(report: &Report) -> String {
+fn said(report: &Outcome) -> String {
     let causes = report.causes().iter().map(ToString::to_string);
     let explanations = report.explanations().iter().map(|it| {
-        let lists = [it.evidence(), it.log_lines(), it.notes()].concat().join("\n");
-        [it.construct_path(), it.cause(), it.next_step(), Some(&lists)]
+        let lists = [&it.evidence[..], &it.log_lines, &it.notes].concat().join("\n");
+        [it.construct_path.clone(), it.cause.clone(), it.next_step.clone(), Some(lists)]
             .map(Option::unwrap_or_default)
             .join("\n")
     });
@@ -266,10 +266,7 @@ async fn a_failed_task_shows_its_last_lines() {
         let lines = json!({"events": [{"message": "no such table\n\tat line 3"}]});
         (call.body().contains(r#""app/db/1""#)).then(|| Reply::json(lines))
     });
-    assert_eq!(
-        why(&config).await.explanations()[0].log_lines(),
-        ["no such table", "    at line 3"]
-    );
+    assert_eq!(why(&config).await.explanations()[0].log_lines, ["no such table", "    at line 3"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -281,7 +278,11 @@ async fn a_denied_read_names_its_permission_and_a_slow_resource_its_usual_time()
         ("AWS::EKS::Cluster", "10 to 15 minutes"),
     ] {
         let report = why(&account(SILENT, (kind, "x"), |_| None)).await;
-        assert!(!report.has_problem() && report.is_conclusive() && report.ways_out().is_empty());
+        assert!(
+            !report.has_problem()
+                && report.verdict() != Verdict::Unverified
+                && report.ways_out().is_empty()
+        );
         assert_says(said(&report), &[words]);
     }
 }
@@ -412,7 +413,7 @@ async fn each_state_has_a_way_out_that_names_the_stack_by_its_id() {
     ] {
         let report = why(&account(&history, ("AWS::SQS::Queue", "q"), |_| None)).await;
         let expected = format!("aws cloudformation {action} --stack-name {}{options} --region us-east-1", id("shop"));
-        assert_eq!(report.ways_out().last().unwrap().command(), Some(&*expected));
+        assert_eq!(report.ways_out().last().unwrap().command.as_deref(), Some(&*expected));
         assert!(!report.causes()[0].blocks_rollback());
     }
 }
@@ -424,7 +425,7 @@ async fn a_wait_explains_a_stall_once_and_outlasts_an_early_validation() {
     let wait = Wait::latest("shop").timeout(secs(900));
     let on_news = |news: News<'_>| {
         if let News::Explanation(it) = news {
-            told.push(it.cause().unwrap().to_owned());
+            told.push(it.cause.as_deref().unwrap().to_owned());
         }
     };
     assert_eq!(wait.follow(&config, on_news).await.unwrap().verdict(), Verdict::TimedOut);

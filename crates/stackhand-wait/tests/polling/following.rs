@@ -4,7 +4,7 @@ use aws_sdk_ecs::Client;
 use stackhand::secs;
 use stackhand_sim::{Fate, Placement, Quirk};
 use stackhand_wait::Verdict::{Failed, Succeeded, TimedOut, Unverified};
-use stackhand_wait::{Error, Phase, Wait};
+use stackhand_wait::{Phase, Wait};
 
 use crate::account::*;
 use crate::cloud::{Cloud, SILENCE};
@@ -163,10 +163,25 @@ async fn a_rollout_that_hangs_without_a_crash_fails_at_its_time_out() {
     let outcome =
         account.follow(Wait::latest("shop").strict().deployment_timeout(secs(600))).await.unwrap();
     assert_says(&outcome.causes()[0], &["Not done after 60", "become healthy"]);
-    assert!(matches!(
-        account.cloud.run(Wait::latest("shop").strict()).await,
-        Err(Error::NeedsFollow)
-    ));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_crash_loop_behind_a_denied_read_is_given_up_and_not_cancelled() {
+    for (denied, by) in [("ListTasks", 200), ("DescribeTasks", 200), ("DescribeServices", 1810)] {
+        for cloud in [completing_at(1), Cloud::new(UPDATING)] {
+            let cloud = cloud.trouble(0..9999, denied, 400, "AccessDeniedException");
+            let account = Account::updating(cloud, [crash()]).await;
+            let outcome = account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap();
+            assert_eq!(
+                (outcome.verdict(), account.cloud.cancels()),
+                (Unverified, vec![]),
+                "{denied}"
+            );
+            assert_says(&outcome.notes()[0], &[denied]);
+            assert!(account.cloud.now() <= by, "{denied}: {}", account.cloud.now());
+            assert_eq!(outcome.ways_out().is_empty(), outcome.ended().is_some());
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,32 +1,61 @@
 //! Noticing each operation on a stack, and judging its services when there was none.
 
-use stackhand_sim::Fate;
-use stackhand_wait::{Guard, Verdict, Wait};
+use stackhand_sim::{Ecs, Fate};
+use stackhand_wait::Verdict::{Failed, Succeeded, Unverified};
+use stackhand_wait::{Guard, Wait};
 
 use crate::account::*;
 use crate::cloud::Cloud;
 
+fn guard(account: &Account, since: i64) -> Guard {
+    let wait = Wait::latest("shop").cancel_on_failure();
+    Guard::new(wait, &account.config, account.cloud.time(since).try_into().unwrap())
+}
+
 #[tokio::test(start_paused = true)]
-async fn each_later_operation_is_given_once_and_a_look_takes_one_call() {
+async fn each_later_operation_is_given_once_however_seldom_it_looks() {
     let script = "
-        100 shop CREATE_IN_PROGRESS
-        110 shop CREATE_COMPLETE
-        300 shop UPDATE_IN_PROGRESS
-        310 shop UPDATE_ROLLBACK_COMPLETE";
-    let mut cloud = Cloud::new(script);
-    let config = cloud.beside(&stackhand_sim::Ecs::new());
-    let (mut guard, mut verdicts) =
-        (Guard::new(Wait::latest("shop"), cloud.time(0).try_into().unwrap()), Vec::new());
-    while cloud.now() < 500 {
-        let before = cloud.requests().len();
-        let wait = guard.next(&config).await.unwrap();
-        assert_eq!(cloud.requests().len(), before + 1);
-        if let Some(wait) = wait {
-            verdicts.push(wait.follow(&config, |_| {}).await.unwrap().verdict());
+        -90 shop CREATE_IN_PROGRESS
+        -80 shop CREATE_COMPLETE
+        100 shop UPDATE_IN_PROGRESS
+        110 shop UPDATE_ROLLBACK_COMPLETE
+        120 shop UPDATE_IN_PROGRESS
+        120 shop UPDATE_COMPLETE
+        120 shop DELETE_IN_PROGRESS
+        130 shop DELETE_COMPLETE
+        140 shop~2 CREATE_IN_PROGRESS
+        150 shop~2 ROLLBACK_COMPLETE";
+    for (pause, page_size) in [(5, 100), (105, 1), (400, 2)] {
+        let account = Account::new(Ecs::new(), Cloud::new(script).page_size(page_size));
+        let (mut guard, mut verdicts) = (guard(&account, 0), Vec::new());
+        while account.cloud.now() < 900 {
+            for wait in guard.look().await.unwrap() {
+                verdicts.push(account.follow(wait).await.unwrap().verdict());
+            }
+            pass(pause).await;
         }
-        pass(20).await;
+        assert_eq!(verdicts, [Failed, Succeeded, Succeeded, Failed], "{pause}");
+        let before = account.cloud.requests().len();
+        assert!(guard.look().await.unwrap().is_empty());
+        assert_eq!(account.cloud.requests().len(), before + 1);
     }
-    assert_eq!(verdicts, [Verdict::Succeeded, Verdict::Failed]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_look_pages_back_to_every_operation_and_throttling_cannot_hold_it_for_ever() {
+    let script = "
+        10 shop CREATE_IN_PROGRESS
+        11 shop CREATE_COMPLETE
+        12 shop UPDATE_IN_PROGRESS
+        13 shop UPDATE_COMPLETE";
+    let cloud = Cloud::new(script).page_size(1).trouble(30..9999, "", 400, "Throttling");
+    let account = Account::new(Ecs::new(), cloud);
+    let mut guard = guard(&account, 0);
+    assert!(guard.look().await.unwrap().is_empty() && !guard.has_stack());
+    pass(20).await;
+    assert_eq!(guard.look().await.unwrap().len(), 2);
+    pass(20).await;
+    assert_says(guard.look().await.unwrap_err(), &["throttled"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -36,13 +65,18 @@ async fn a_service_that_was_deployed_behind_the_stacks_back_is_judged_to_the_end
         -98 App.web CREATE_COMPLETE
         -97 shop.App CREATE_COMPLETE
         -96 shop CREATE_COMPLETE";
-    for (fate, is_broken) in [(crash(), true), (Fate::healthy(), false)] {
-        let account = Account::updating(Cloud::new(script), [fate]).await;
-        let mut guard = Guard::new(Wait::latest("shop"), account.cloud.time(0).try_into().unwrap());
-        assert!(guard.next(&account.config).await.unwrap().is_none());
-        let report = guard.judge_services(&account.config, |_| {}).await.unwrap();
-        assert_eq!((report.has_problem(), report.findings().len()), (is_broken, 1));
-        assert!(account.cloud.now() > 60 && (is_broken || report.is_conclusive()));
+    for (fate, denied, verdict) in [
+        (crash(), "Nothing", Failed),
+        (Fate::healthy(), "Nothing", Succeeded),
+        (crash(), "ListTasks", Unverified),
+    ] {
+        let cloud = Cloud::new(script).trouble(0..9999, denied, 400, "AccessDeniedException");
+        let account = Account::updating(cloud, [fate]).await;
+        let mut guard = guard(&account, 0);
+        assert!(guard.look().await.unwrap().is_empty());
+        let outcome = guard.judge_services(|_| {}).await.unwrap();
+        assert_eq!((outcome.verdict(), outcome.findings().len()), (verdict, 1));
+        assert!((61..200).contains(&account.cloud.now()), "{}", account.cloud.now());
     }
 }
 
@@ -50,12 +84,9 @@ async fn a_service_that_was_deployed_behind_the_stacks_back_is_judged_to_the_end
 async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
     let account = Account::updating(Cloud::new(UPDATING), [crash()]).await;
     pass(30).await;
-    let since = account.cloud.time(30).try_into().unwrap();
-    let mut guard = Guard::new(Wait::latest("shop").cancel_on_failure(), since);
-    let wait = guard.next(&account.config).await.unwrap().unwrap();
-    assert_eq!(
-        (account.follow(wait).await.unwrap().verdict(), account.cloud.cancels()),
-        (Verdict::Failed, vec![])
-    );
-    assert!(guard.next(&account.config).await.unwrap().is_none());
+    let mut guard = guard(&account, 30);
+    let wait = guard.look().await.unwrap().remove(0);
+    let outcome = account.follow(wait).await.unwrap();
+    assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
+    assert!(guard.look().await.unwrap().is_empty());
 }

@@ -79,7 +79,6 @@ fn a_wait_can_be_spawned() {
         true
     }
     let (wait, config) = (Wait::latest("shop"), stackhand_sim::Ecs::new().config());
-    let client = aws_sdk_cloudformation::Client::new(&config);
-    assert!(is_send(wait.run(&client, |_| {})) && is_send(wait.follow(&config, |_| {})));
+    assert!(is_send(wait.follow(&config, |_| {})));
     assert!(is_send(stackhand_wait::Why::stack("shop").run(&config)));
 }

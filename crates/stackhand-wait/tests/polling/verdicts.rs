@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stackhand_wait::Operation::{Create, Delete, Update};
 use stackhand_wait::Verdict::{Failed, Succeeded, TimedOut};
-use stackhand_wait::Wait;
+use stackhand_wait::{News, Wait};
 
 use crate::cloud::{Cloud, causes, id};
 
@@ -28,10 +28,12 @@ async fn a_create_complete_that_lasts_five_seconds_between_two_polls_is_seen() {
     // No poll is answered while the status is CREATE_COMPLETE.
     .trouble(31..39, "", 400, "Throttling");
     let mut printed = Vec::new();
-    let on_event = |event: &stackhand_wait::Event| {
-        printed.push((cloud.now().min(39), event.status().to_owned()))
+    let on_news = |news: News<'_>| {
+        if let News::Event(event) = news {
+            printed.push((cloud.now().min(39), event.status().to_owned()))
+        }
     };
-    let outcome = Wait::new("shop", Create).run(&cloud.client(), on_event).await.unwrap();
+    let outcome = Wait::new("shop", Create).follow(&cloud.config(), on_news).await.unwrap();
     assert_eq!((outcome.verdict(), outcome.status()), (Succeeded, Some("CREATE_COMPLETE")));
     let expected = [
         (0, "CREATE_IN_PROGRESS"),
@@ -120,7 +122,7 @@ async fn paging_goes_back_to_the_start_and_no_further() {
     let outcome = cloud.run(Wait::new("shop", Update)).await.unwrap();
     assert_eq!(causes(&outcome), ["Web UPDATE_FAILED: exit 1"]);
     assert_eq!(outcome.events().len(), 103);
-    assert_eq!(cloud.requests(), [[0; 6], [5; 6]].concat());
+    assert_eq!(cloud.polls(), [[0; 6], [5; 6]].concat());
 }
 
 #[tokio::test(start_paused = true)]
@@ -175,9 +177,9 @@ async fn a_time_out_names_what_is_unfinished() {
     );
     let outcome =
         cloud.run(Wait::new("shop", Create).timeout(Duration::from_secs(12))).await.unwrap();
-    assert_eq!((outcome.verdict(), cloud.requests()), (TimedOut, vec![0, 5, 10, 12]));
+    assert_eq!((outcome.verdict(), cloud.polls()), (TimedOut, vec![0, 5, 10, 12]));
     assert_eq!(
-        outcome.unfinished().iter().map(|event| event.logical_id()).collect::<Vec<_>>(),
+        outcome.failed_or_unfinished().iter().map(|it| it.path()).collect::<Vec<_>>(),
         ["Web"]
     );
 }
@@ -194,9 +196,9 @@ async fn a_time_out_during_the_rollback_is_a_failure() {
 
 #[tokio::test(start_paused = true)]
 async fn a_wait_can_be_spawned_and_may_be_endless() {
-    let client = after_create("").client();
+    let config = after_create("").config();
     let task = tokio::spawn(async move {
-        Wait::new("shop", Create).timeout(Duration::MAX).run(&client, |_| {}).await
+        Wait::new("shop", Create).timeout(Duration::MAX).follow(&config, |_| {}).await
     });
     assert_eq!(task.await.unwrap().unwrap().verdict(), Succeeded);
 }

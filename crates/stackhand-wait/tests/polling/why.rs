@@ -19,7 +19,7 @@ async fn a_hang_is_explained_through_nested_stacks_with_reads_alone() {
     let report = account.why(Why::stack("shop")).await.unwrap();
     let unfinished = report
         .failed_or_unfinished()
-        .iter()
+        .into_iter()
         .map(|it| (it.path(), it.duration(report.time()).as_secs()));
     assert_eq!(unfinished.collect::<Vec<_>>(), [("App", 3300), ("App/web", 3300)]);
     assert_says(&report.causes()[0], &["App/web", "container web, exit code 1"]);
@@ -125,7 +125,7 @@ async fn a_denied_read_costs_its_own_part_and_is_named() {
         pass(300).await;
         let report = account.why(Why::stack("shop")).await.unwrap();
         assert_eq!(
-            (report.has_problem(), report.is_conclusive()),
+            (report.has_problem(), report.verdict() != Verdict::Unverified),
             (has_problem, has_problem),
             "{denied}"
         );
@@ -177,7 +177,7 @@ async fn what_is_not_judged_is_not_vouched_for() {
         let cloud = Cloud::new(&script).trouble(0..999, "DescribeServices", 200, service);
         let account = Account::new(running(&[], false).await, cloud);
         let report = account.why(Why::stack("shop")).await.unwrap();
-        assert!(!report.has_problem() && !report.is_conclusive(), "{resource}");
+        assert!(!report.has_problem() && report.verdict() == Verdict::Unverified, "{resource}");
         assert_says(report.findings()[0].notes().concat(), &["not judged"]);
         let outcome = account.follow(Wait::latest("shop").strict()).await.unwrap();
         assert_eq!(outcome.verdict(), Verdict::Unverified, "{resource}");
@@ -205,7 +205,7 @@ async fn fifty_healthy_services_take_ten_seconds_and_three_calls_each() {
         let report = account.why(Why::stack("shop")).await.unwrap();
         let (calls, took) = (account.ecs.calls().len() - calls, account.cloud.now() - second);
         assert!(calls <= 150 && took <= 10, "at {second}: {calls} calls in {took} s");
-        assert!(report.is_conclusive() && !report.has_problem());
+        assert!(report.verdict() != Verdict::Unverified && !report.has_problem());
         let done = report.findings().iter().filter(|it| it.phase() == Some(Phase::Done));
         assert!(pause < 7200 || done.count() == 50);
     }

@@ -1,0 +1,95 @@
+//! All that is read about one operation, be it in one look or in many, and what follows from it.
+
+use std::time::Duration;
+
+use aws_types::SdkConfig;
+use tokio::time::timeout;
+
+use crate::explain::{Explainers, cases};
+use crate::nested::NestedStacks;
+use crate::policy::Policy;
+use crate::reader::Reader;
+use crate::services::Services;
+use crate::stack::{Selection, Stack};
+use crate::way_out::ways_out;
+use crate::{Activity, Outcome, Verdict};
+
+pub(crate) struct Inquiry {
+    pub(crate) reader: Reader,
+    pub(crate) stack: Stack,
+    pub(crate) nested: NestedStacks,
+    pub(crate) services: Services,
+    pub(crate) explainers: Explainers,
+}
+
+impl Inquiry {
+    pub(crate) fn new(config: &SdkConfig, selection: &Selection, policy: &Policy) -> Self {
+        Self {
+            reader: Reader::new(config),
+            stack: Stack::new(selection.clone()),
+            nested: NestedStacks::default(),
+            services: Services::new(config, policy.clone()),
+            explainers: Explainers::new(config, policy.log_lines),
+        }
+    }
+
+    pub(crate) fn activities(&self) -> Vec<Activity> {
+        self.nested.activities(&self.stack.progress())
+    }
+
+    /// Reads the nested stacks for at most `limit`, and takes on the services that have appeared.
+    pub(crate) async fn read_nested(&mut self, limit: Duration) {
+        timeout(limit, self.nested.refresh(&self.reader, &self.stack.progress())).await.ok();
+        self.services.update(&self.activities());
+    }
+
+    /// Whether something that could show a failure cannot be read or judged.
+    pub(crate) fn is_blind(&self) -> bool {
+        self.services.is_blind() || !self.nested.troubles().is_empty()
+    }
+
+    /// What has been read so far, without causes.
+    pub(crate) fn outcome(&self, verdict: Verdict) -> Outcome {
+        let progress = self.stack.progress();
+        Outcome {
+            verdict,
+            time: self.services.now(),
+            stack_id: self.stack.log.stack_id().map(str::to_owned),
+            status: progress.status().map(str::to_owned),
+            operation: self.stack.operation().or(self.stack.selection.operation),
+            events: progress.events.to_vec(),
+            ended: progress.ended(),
+            activities: self.activities(),
+            findings: self.services.findings(),
+            causes: Vec::new(),
+            explanations: Vec::new(),
+            ways_out: Vec::new(),
+            notes: Vec::new(),
+            is_cancelled: false,
+        }
+    }
+
+    /// Adds the causes that the events give, and then those that the services do.
+    pub(crate) fn blame(&self, outcome: &mut Outcome) {
+        let is_failed = |it: &Activity| it.has_failed() && !it.is_retried;
+        if self.stack.has_failed() || outcome.activities.iter().any(is_failed) {
+            outcome.causes = self.nested.causes(&self.stack.progress(), &outcome.activities);
+        }
+        // The stack's own reason would only report our cancellation.
+        outcome.causes.retain(|cause| !outcome.is_cancelled || !cause.event.is_own());
+        self.services.explain(&mut outcome.causes);
+    }
+
+    /// Explains the causes and what is unfinished, reading for at most `limit`.
+    pub(crate) async fn explain(&mut self, outcome: &mut Outcome, limit: Duration) {
+        let cases = cases(&outcome.activities, &outcome.causes);
+        timeout(limit, self.explainers.refresh(&cases)).await.ok();
+        outcome.explanations = self.explainers.apply(&cases, &mut outcome.causes);
+    }
+
+    pub(crate) async fn add_ways_out(&self, outcome: &mut Outcome) {
+        if let Some((id, status)) = outcome.stack_id().zip(outcome.status()) {
+            outcome.ways_out = ways_out(&self.reader, id, status, &outcome.causes).await;
+        }
+    }
+}
