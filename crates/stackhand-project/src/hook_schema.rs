@@ -9,8 +9,8 @@ use crate::schema::TypeName;
 
 const HANDLERS: [&str; 3] = ["preCreate", "preUpdate", "preDelete"];
 
-/// Refuses what the registry or the running hook would, and returns the hook's name.
-pub(crate) fn check(schema: &Value) -> Result<TypeName> {
+/// Refuses what the registry or the running hook would, and returns the hook's name and any warnings.
+pub(crate) fn check(schema: &Value) -> Result<(TypeName, Vec<String>)> {
     let needed = [
         "/typeName",
         "/description",
@@ -32,11 +32,12 @@ pub(crate) fn check(schema: &Value) -> Result<TypeName> {
         check_handler(name, handler)
             .map_err(|e| Error::new(format!("at #/handlers/{name}: {e}")))?;
     }
-    stackhand::host::HookSchema::parse(&schema.to_string())
+    let warnings = stackhand::host::HookSchema::parse(&schema.to_string())
         .and_then(|run_time| run_time.configuration.check())
         .map_err(|e| Error::new(e.to_string()))?;
     let name = schema["typeName"].as_str().unwrap_or_default();
-    name.parse().map_err(|e| Error::new(format!("typeName {name:?}: {e}")))
+    let name = name.parse().map_err(|e| Error::new(format!("typeName {name:?}: {e}")))?;
+    Ok((name, warnings.iter().map(|warning| format!("warning: {warning}")).collect()))
 }
 
 fn check_handler(name: &str, handler: &Value) -> std::result::Result<(), String> {

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::{Map, Value, json};
 
 use crate::schema::Schema;
@@ -17,7 +16,7 @@ pub(crate) fn schema<R: Resource>() -> Result<Schema> {
         return if is_silent { Schema::parse(R::SCHEMA) } else { Err(Error::internal(twice)) };
     }
     // A misspelt name would silently skip a replacement.
-    if let Some(fields) = fields_of::<R::Model>() {
+    if let Some((_, fields)) = schemaless::survey::<R::Model>(&json!({})).1.first() {
         let is_known = |path: &str| fields.iter().any(|it| path.split('/').next() == Some(it));
         if let Some(path) = R::CREATE_ONLY.iter().find(|path| !is_known(path)) {
             let fields = fields.join(", ");
@@ -75,36 +74,4 @@ fn flattened(model: &Value) -> Map<String, Value> {
         }
     }
     flat
-}
-
-/// The names that `T` reads, if it is a plain struct.
-fn fields_of<T: DeserializeOwned>() -> Option<&'static [&'static str]> {
-    let mut fields = None;
-    let _ = T::deserialize(FieldProbe(&mut fields));
-    fields
-}
-
-struct FieldProbe<'a>(&'a mut Option<&'static [&'static str]>);
-
-impl<'de> Deserializer<'de> for FieldProbe<'_> {
-    type Error = de::value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
-        Err(de::Error::custom("only the fields are asked for"))
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &'static str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        *self.0 = Some(fields);
-        self.deserialize_any(visitor)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-    }
 }

@@ -110,7 +110,8 @@ pub struct Error {
     message: String,
     path: Option<Box<str>>,
     aws_code: Option<String>,
-    retry: Retry,
+    /// `None` leaves it to the code.
+    retry_period: Option<Duration>,
     least_pause: Duration,
     detail: Option<Box<Value>>,
     source: Option<Source>,
@@ -128,12 +129,6 @@ impl PartialEq for Source {
 
 impl Eq for Source {}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Retry {
-    ByCode,
-    For(Duration),
-}
-
 impl Error {
     /// An error whose message opens with the cause.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
@@ -142,7 +137,7 @@ impl Error {
             message: message.into(),
             path: None,
             aws_code: None,
-            retry: Retry::ByCode,
+            retry_period: None,
             least_pause: Duration::ZERO,
             detail: None,
             source: None,
@@ -209,13 +204,11 @@ impl Error {
     /// Whether a step tries again after this error: after throttling, a server's failure or the
     /// network's, unless [`retry_for`](Self::retry_for) or [`terminal`](Self::terminal) says otherwise.
     pub fn is_retryable(&self) -> bool {
-        match self.retry {
-            Retry::ByCode => matches!(
-                self.code,
-                Code::Throttling | Code::ServiceInternalError | Code::NetworkFailure
-            ),
-            Retry::For(period) => !period.is_zero(),
-        }
+        let is_transient = matches!(
+            self.code,
+            Code::Throttling | Code::ServiceInternalError | Code::NetworkFailure
+        );
+        self.retry_period.map_or(is_transient, |period| !period.is_zero())
     }
 
     /// Makes a step try again for `period`, whatever the code. The code stays the one that the user
@@ -228,7 +221,7 @@ impl Error {
     /// ```
     #[must_use]
     pub fn retry_for(self, period: Duration) -> Self {
-        Self { retry: Retry::For(period), ..self }
+        Self { retry_period: Some(period), ..self }
     }
 
     /// Makes a step fail at once, whatever the code.
@@ -254,10 +247,7 @@ impl Error {
 
     /// The period that [`retry_for`](Self::retry_for) has set.
     pub fn retry_period(&self) -> Option<Duration> {
-        match self.retry {
-            Retry::ByCode => None,
-            Retry::For(period) => Some(period),
-        }
+        self.retry_period
     }
 
     /// Attaches a small value for the code that catches this error. It goes into the journal with a

@@ -79,12 +79,14 @@
 mod contract;
 mod engine;
 mod error;
+mod fields;
 pub mod hook;
 mod masking;
 mod op;
 mod ownership;
 mod pacing;
 mod protocol;
+mod replay;
 mod request;
 mod resource;
 mod retry;
@@ -103,9 +105,9 @@ mod yaml;
 pub use error::{Code, Error, Result};
 pub use op::{
     Attempt, Branch, Branches, Check, HasIdentifier, Identified, New, Op, RetryPolicy, Stabilize,
-    Stored,
 };
 pub use ownership::Ownership;
+pub use replay::Stored;
 pub use request::Request;
 pub use resource::{Page, Resource};
 pub use secret::Secret;
@@ -127,7 +129,7 @@ pub mod host {
     pub use crate::protocol::{Event, Invocation, Observer};
     pub use crate::request::partition_of;
     pub use crate::retry::{back_off_between, retry_until};
-    pub use crate::schema::{Schema, resolve_reference};
+    pub use crate::schema::{Pattern, Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
     pub use crate::text::{plain_line, plain_lines, shorten};
     pub use crate::time::in_words;

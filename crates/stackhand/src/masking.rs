@@ -7,7 +7,7 @@ use regex_lite::{Captures, Regex};
 /// What stands for a secret.
 const MASK: &str = "***";
 
-const NAME: &str = r"[\w.-]*(?:pass(?:word|wd|phrase|\b|_)|pwd|_pw\b|secret|token|credential|signature|cookie|authorization|auth\b|(?:api|access|private|auth|signing|account|license|master|encryption)-?key|_key|\bsig\b)[\w.-]*";
+const NAME: &str = r"[\w.-]*(?:pass(?:word|wd|phrase|\b|_)|pwd|_pw\b|secret|token|credential|signature|cookie|authorization|auth\b|(?:api|access|private|auth|signing|account|license|master|encryption)-?key|_key|\bsig\b|(?-i:[a-z\d](?:Key|Pw)(?:\b|[A-Z\d_])))[\w.-]*";
 /// In quotes, which may be escaped or never closed, or else one word up to the end of its JSON string.
 const VALUE: &str = r#"\\".*?(?:\\"|$)|"(?:[^"\\\n]|\\.)*"?|'[^'\n]*'?|(?:[^\s"]|"[^\s,}\]])+"#;
 const QUOTE: &str = r#"\\?["']"#;
@@ -15,14 +15,16 @@ const QUOTE: &str = r#"\\?["']"#;
 const IN_NAMES: &[&str] =
     &["pass", "pw", "secret", "token", "credential", "sig", "cookie", "auth", "key"];
 /// Names that only point to a secret, or that AWS gives to no secret.
-const HARMLESS_ENDINGS: &str = "arn name _id secretid file path error exception count length requesttoken clienttoken servicetoken nexttoken amazonaws.com";
+const HARMLESS_ENDINGS: &str = "arn name _id secretid keyid file path error exception count length \
+    requesttoken clienttoken servicetoken nexttoken amazonaws.com parameterkey outputkey tagkey s3key \
+    objectkey nosuchkey kmskey publickey primarykey partitionkey sortkey hashkey rangekey keytype";
 
 /// Says whether a match in a text is harmless.
 type Spares = fn(&Captures<'_>, &str) -> bool;
 
 /// For each rule: words in lower case, without one of which it is not tried, since few texts have a
 /// secret; a pattern whose group `value` is the secret; and what it spares.
-const RULES: [(&[&str], &str, Spares); 18] = [
+const RULES: [(&[&str], &str, Spares); 19] = [
     (&["private key"], r"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?<value>[^-]+)", never),
     // A line of a key, when the log has it on its own.
     (&[""], r"^(?<value>[A-Za-z0-9+/]{64,76})$", |found, _| {
@@ -33,6 +35,12 @@ const RULES: [(&[&str], &str, Spares); 18] = [
     }),
     (&["@"], r#"://(?<value>[^\s:/@"]{16,})@"#, never),
     (&["@tcp("], r#"\w:(?<value>[^\s"]+)@tcp\("#, never),
+    // Oracle's `user/password@host`. An image, a package or an action has a version in the host's place.
+    (
+        &["@"],
+        r#"(?:^|[\s"'=(]|thin:|oci8?:)[A-Za-z][\w$#]*/(?<value>"[^"\n]*"|[^\s/@"]+)@(?<version>(?:sha\d+:|(?:v\d[\d.]*|\d+(?:\.\d+){0,2}|[0-9a-f]{40}|main|master|latest)(?:$|[^\w.:/-])))?"#,
+        |found, _| found.name("version").is_some(),
+    ),
     (
         &["authorization"],
         r#"(?i)authorization<Q>?\s*[:=]\s*\[?<Q>?[\w-]+ (?<value>[^\s"']+)"#,
@@ -179,6 +187,9 @@ mod tests {
             "{'PASSWORD': 'SECRET'} and :token => SECRET",
             "mysql --password SECRET -h db",
             "Server=db;Pwd=SECRET;",
+            r#"stripeKey=SECRET dbPw=SECRET sendgridKeyLive: SECRET9 {"dbPassword": "SECRET", "mapsKey":"SECRET"}"#,
+            "sqlplus scott/SECRET@orcl; jdbc:oracle:thin:app_1/SECRET@//db:1521/shop",
+            r#"DSN=scott/SECRET@10.0.0.7:1521/shop or scott/"a@SECRET"@db"#,
             "{'Name': '/prod/db/password', 'Type': 'SecureString', 'Value': 'SECRET'}",
             r#"{"value":"SECRET","name":"DB_PASSWORD"} Value 'SECRET' at 'password' failed"#,
             "Invalid type for parameter MasterUserPassword, value: SECRET, type: int",
@@ -240,6 +251,9 @@ mod tests {
             "(RequestToken: 8888-88, HandlerErrorCode: NotStabilized)",
             "SECRET_ARN=arn:aws:ssm:r:1:parameter/db PASSWORD_FILE=/run/db",
             "pull https://registry.example:5000/web@sha256:0a1b failed: no basic auth credentials",
+            "ParameterKey=Size S3Key: app.zip kmsKeyId=1234 NoSuchKey: x.txt monkey=1 sortKeys=true",
+            "pull library/nginx@sha256:0a1b uses actions/checkout@v4 and types/node@20.1.0",
+            "arn:aws:iam::1:user/bob@example.com as arn:aws:sts::1:assumed-role/Admin/bob@example.com",
             "iam:PassRole needs basic authentication here",
             "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef",
         ] {

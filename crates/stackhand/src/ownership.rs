@@ -44,14 +44,16 @@ impl<'a> Ownership<'a> {
     /// [`token`](Request::token). A repeated create knows its own work by exactly this value.
     pub fn mark(request: &Request) -> String {
         let owner = request.owner().unwrap_or_else(|| NO_STACK.to_owned());
-        format!("{} {}", fitted(&owner), request.token())
+        format!("{} {}", truncated(&owner), request.token())
     }
 
     /// Reads the tag's value, with or without a token.
     pub fn of(request: &Request, value: Option<&'a str>) -> Self {
         match (request.owner(), Self::owner_in(value)) {
             (None, _) => Self::Ours,
-            (Some(ours), Some(tagged)) if tagged == ours || tagged == fitted(&ours) => Self::Ours,
+            (Some(ours), Some(tagged)) if tagged == ours || tagged == truncated(&ours) => {
+                Self::Ours
+            }
             (_, tagged) => tagged.map_or(Self::Unmarked, Self::Other),
         }
     }
@@ -63,7 +65,7 @@ impl<'a> Ownership<'a> {
 }
 
 /// Drops the middle of an owner that would leave no room for the token.
-fn fitted(owner: &str) -> String {
+fn truncated(owner: &str) -> String {
     if owner.len() <= OWNER_ROOM {
         return owner.to_owned();
     }

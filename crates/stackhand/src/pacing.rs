@@ -5,10 +5,9 @@
 
 use std::time::Duration;
 
-use crate::engine::Replay;
+use crate::replay::Replay;
 use crate::retry::back_off_between;
 use crate::sdk_error::is_throttling;
-use crate::time::between;
 use crate::traffic::{Resend, Traffic};
 use crate::{Code, Error, secs};
 
@@ -33,8 +32,7 @@ pub(crate) fn asked_pause(replay: &Replay, error: &Error, left: Duration) -> Dur
     }
     // The journal rounds down to a second.
     let pause = (error.least_pause() + secs(1)).min(left);
-    let due = between(replay.request.started_at(), replay.now() + pause).as_secs();
-    replay.open(|step| step.due = due.try_into().unwrap_or(u32::MAX));
+    replay.open(|step| step.due = replay.second_of(replay.now() + pause));
     pause
 }
 

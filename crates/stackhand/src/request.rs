@@ -213,7 +213,7 @@ impl Request {
     pub fn generate_name(&self, max_length: usize) -> String {
         let suffix = digest(&[&self.0.origin.token, "name"]);
         let parts = [self.stack_name().unwrap_or_default(), self.logical_id()];
-        fit_name(parts, &suffix[..NAME_SUFFIX_LENGTH.min(max_length)], max_length)
+        join_name(parts, &suffix[..NAME_SUFFIX_LENGTH.min(max_length)], max_length)
     }
 
     /// How every name starts that [`generate_name`](Self::generate_name) gives this resource, in any
@@ -312,7 +312,7 @@ pub fn partition_of(region: &str) -> &'static str {
 }
 
 /// Shortens the longer part first, so that both stay recognisable.
-fn fit_name(parts: [&str; 2], suffix: &str, max_length: usize) -> String {
+fn join_name(parts: [&str; 2], suffix: &str, max_length: usize) -> String {
     let allowed = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
     let [mut stack, mut logical] =
         parts.map(|part| part.chars().filter(allowed).collect::<String>());
@@ -329,7 +329,7 @@ mod tests {
 
     #[test]
     fn names_fit_any_limit() {
-        let name = |limit| fit_name(["my-long-stack", "Web_Sérvice"], "0123456789ab", limit);
+        let name = |limit| join_name(["my-long-stack", "Web_Sérvice"], "0123456789ab", limit);
         assert_eq!(name(255), "my-long-stack-WebSrvice-0123456789ab");
         assert_eq!(name(20), "my-Web-0123456789ab");
         assert_eq!(name(12), "0123456789ab");

@@ -15,10 +15,6 @@ pub(crate) const SCHEMA: &str = r#"{"primaryIdentifier": ["/properties/stackhand
 /// The name by which a newtype asks to get a unit in place of a value that is not known yet.
 pub(crate) const MAYBE_KNOWN: &str = "stackhand::MaybeKnown";
 
-/// Why a hook's plain field takes no such value.
-pub(crate) const NOT_KNOWN: &str = "the value is a function, a dynamic reference or not known yet. \
-                                    Read it as `MaybeKnown`, outside serde's `flatten` and `untagged`";
-
 /// The objects that were read as structs, each with its struct's fields.
 pub(crate) type Structs<'de> = Vec<(&'de Value, &'static [&'static str])>;
 
@@ -73,7 +69,7 @@ impl<'de> Stringly<'_, 'de> {
     fn refuse_unknown<T>(self) -> serde_json::Result<()> {
         let is_plain = matches!(self.1, Purpose::Hook) && type_name::<T>() != type_name::<Value>();
         if is_plain && is_unknown(self.0) {
-            Err(serde_json::Error::custom(NOT_KNOWN))
+            Err(serde_json::Error::custom(schema::NOT_KNOWN))
         } else {
             Ok(())
         }

@@ -63,13 +63,6 @@ async fn every_stored_state_of_a_fork_resumes_and_only_a_fork_raises_the_format(
             stack.resume(stored).await.assert_succeeded();
         }
     }
-    resource!(Plain, |op, want| { op.identify("w").sleep("nap", mins(3)).await.map(|()| want) });
-    let formats = async |stack: Stack| {
-        let created = stack.without_table().create(json!({})).await;
-        created.stored().iter().filter_map(|it| it["journal"]["v"].as_u64()).max()
-    };
-    assert_eq!(formats(Stack::new(Protocol::Custom, |_| Plain, &no_aws())).await, Some(1));
-    assert_eq!(formats(Stack::new(Protocol::Custom, |_| Forked, &no_aws())).await, Some(2));
 }
 
 #[tokio::test(start_paused = true)]

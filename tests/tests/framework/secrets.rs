@@ -196,6 +196,11 @@ async fn a_secret_within_a_steps_text_is_still_one_after_a_wake_up() {
     let created = custom(|| Plain).create(json!({"Name": "ann", "Quirk": "fetch"})).await;
     assert!(created.invocations() > 1);
     assert_eq!(created.answer()["NoEcho"], true);
+
+    let mut registry = Stack::new(Protocol::Registry, |_| Typed, &no_aws());
+    let created = registry.create(json!({"Name": "ann", "Quirk": "fetch"})).await;
+    assert!(created.invocations() > 1);
+    assert_eq!(created.model(), &json!({"Name": "ann", "Admin": false, "Quirk": "fetch"}));
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 use stackhand::hook::Finding;
-use stackhand::{Check, Op, Result, mins, secs};
+use stackhand::{Check, Error, Op, Result, Secret, mins, secs};
 use stackhand_test::{HookProtocol, no_aws};
 
 use crate::support::{assert_undecided, queue, queue_event, stack_of};
@@ -50,6 +50,20 @@ async fn a_wait_that_never_ends_fails_in_the_third_invocation_with_its_progress(
             stack_of(protocol, &no_aws(), |op, _, _| wait_for_ever(op)).resource(&queue()).await;
         assert_undecided(outcome.answer(), "three invocations is near: the scan is queued");
         assert_eq!(outcome.invocations(), 3);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_within_a_steps_text_is_masked_in_a_later_invocations_error() {
+    for protocol in HookProtocol::all() {
+        let mut stack = stack_of(protocol, &no_aws(), |op: Op, _, _| async move {
+            let fetch = async |_| Ok(format!("ann {}", Secret::new("correct-horse").expose()));
+            let login = op.call("fetch", fetch).await?;
+            op.sleep("settle", secs(30)).await?;
+            Err(Error::other(format!("refused {login}")))
+        });
+        let outcome = stack.resource(&queue()).await;
+        assert_eq!((outcome.invocations(), outcome.reason()), (2, "refused ann ***"));
     }
 }
 

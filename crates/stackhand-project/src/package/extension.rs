@@ -66,7 +66,7 @@ impl Extension {
 
     fn hook(text: String) -> Result<Self> {
         let json = serde_json::from_str(&text).map_err(|e| Error::new(e.to_string()))?;
-        let type_name = hook_schema::check(&json)?;
-        Ok(Self { kind: Kind::Hook, type_name, json, text, warnings: Vec::new() })
+        let (type_name, warnings) = hook_schema::check(&json)?;
+        Ok(Self { kind: Kind::Hook, type_name, json, text, warnings })
     }
 }

@@ -189,4 +189,9 @@ fn generate_and_package_refuse_what_the_run_time_would() {
     schema["properties"]["Key"]["pattern"] = json!(r"\A[\w-.]+\Z");
     fs::write(folder.path().join("schema.json"), schema.to_string()).unwrap();
     assert!(run(folder.path(), GENERATE).unwrap().contains("warning: Key is both"));
+
+    schema["properties"]["Key"]["pattern"] = json!(r"\p{InGreek}");
+    fs::write(folder.path().join("schema.json"), schema.to_string()).unwrap();
+    let report = run(folder.path(), GENERATE).unwrap();
+    assert!(report.contains(r"warning: The pattern \p{InGreek} is not enforced"), "{report}");
 }

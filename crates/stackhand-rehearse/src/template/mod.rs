@@ -4,7 +4,6 @@ mod conditions;
 mod functions;
 mod outline;
 mod parameters;
-mod pattern;
 mod resolver;
 pub(crate) mod stand_in;
 

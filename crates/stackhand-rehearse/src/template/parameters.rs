@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::pattern::{self, Verdict};
+use stackhand::host::Pattern;
+
 use super::stand_in;
 use crate::document::{Node, Value, check_keys, withhold_readings};
 use crate::error::{Checked, Remark, suggestion};
@@ -119,10 +120,13 @@ impl Patterns {
         let Some(rule) = node.get("AllowedPattern") else { return Ok(None) };
         let pattern = rule.text("AllowedPattern")?;
         let is_patient = self.notes.len() < Self::MOST_UNDECIDED;
-        match if is_patient { pattern::judge(pattern, items) } else { Verdict::Undecided } {
-            Verdict::Matches => {}
-            Verdict::Differs => return Ok(Some(rule.remark(format!("match {pattern}")))),
-            Verdict::Undecided => self.notes.push(rule.remark(format!(
+        // Java's dialect, and all of each item must match.
+        let whole = Pattern::parse(&format!(r"\A(?:{pattern})\z")).ok().filter(|_| is_patient);
+        let mut verdicts = items.iter().map(|item| whole.as_ref()?.is_match(item));
+        match verdicts.find(|verdict| *verdict != Some(true)) {
+            None => {}
+            Some(Some(_)) => return Ok(Some(rule.remark(format!("match {pattern}")))),
+            Some(None) => self.notes.push(rule.remark(format!(
                 "the AllowedPattern of {name} is too costly to match or cannot be read, so it is \
                  left to CloudFormation"
             ))),

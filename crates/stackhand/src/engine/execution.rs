@@ -1,6 +1,5 @@
 //! A running handler, which a protocol advances pause by pause and drops to suspend.
 
-use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +10,9 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
-use super::replay::Paused;
-use super::{Change, Deadlines, Factory, Job, Journal, Pause, Replay, Room, Store};
+use super::handler::{Change, Factory, Job};
+use super::panics::panicked;
+use crate::replay::{Deadlines, Journal, Pause, Paused, Replay, Room, Store};
 use crate::{Error, New, Op, Request, Result, secs};
 
 /// What a page gets at least before the invocation ends.
@@ -122,20 +122,4 @@ impl Execution {
             None => error,
         })
     }
-}
-
-/// Turns a panic in `work` into an error.
-pub(crate) async fn guarded<T>(place: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let caught = AssertUnwindSafe(work).catch_unwind().await;
-    caught.unwrap_or_else(|panic| Err(panicked(place, &*panic)))
-}
-
-pub(super) fn panicked(place: &str, panic: &(dyn Any + Send)) -> Error {
-    Error::internal(format!("The handler panicked {place}: {}", panic_text(panic)))
-}
-
-/// The message that a panic was raised with.
-pub fn panic_text(panic: &(dyn Any + Send)) -> &str {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

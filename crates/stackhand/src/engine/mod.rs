@@ -1,22 +1,17 @@
-//! Runs a handler against its journal. It knows neither protocol: they drive it.
+//! Runs a handler against its journal. It knows no protocol: they drive it.
 
-mod branches;
-mod deadlines;
+mod definition;
+mod delete;
 mod execution;
-pub(crate) mod fork;
 mod handler;
-mod journal;
-mod replay;
-mod room;
-mod roster;
-pub(crate) mod stored;
+mod panics;
 
-pub(crate) use self::deadlines::{Deadline, Deadlines};
-pub use self::execution::panic_text;
-pub(crate) use self::execution::{Execution, Progress, guarded};
-pub(crate) use self::fork::Work;
+pub use self::definition::Definition;
+pub(crate) use self::execution::{Execution, Progress};
 pub(crate) use self::handler::{Change, Job};
-pub use self::handler::{Definition, Factory, Handler};
-pub(crate) use self::journal::{Journal, Kind, Open, newer, unreadable};
-pub(crate) use self::replay::{Pause, Replay, Store};
-pub(crate) use self::room::{JOURNAL_ROOM, ROLLBACK_ROOM, Room};
+pub use self::handler::{Factory, Handler};
+pub(crate) use self::panics::guarded;
+pub use self::panics::panic_text;
+pub(crate) use crate::replay::{
+    Deadline, Deadlines, JOURNAL_ROOM, Journal, ROLLBACK_ROOM, Room, Store, newer, unreadable,
+};

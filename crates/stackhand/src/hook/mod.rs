@@ -1,14 +1,16 @@
 //! CloudFormation Hooks: what a [`Hook`] is shown, and what it answers.
 
+mod change;
 mod finding;
 mod maybe_known;
-mod removal_policy;
+pub(crate) mod properties;
 mod target;
+mod template;
 
+pub use self::change::{Action, RemovalPolicy, ResourceChange};
 pub use self::finding::{Finding, Severity};
 pub use self::maybe_known::MaybeKnown;
-pub use self::removal_policy::RemovalPolicy;
-pub use self::target::{Action, ResourceChange, Target, TargetKind};
+pub use self::target::{Target, TargetKind};
 use crate::{Op, Result};
 
 /// A check that CloudFormation runs before it provisions. `stackhand_lambda::run_hook` serves it as a
@@ -53,6 +55,7 @@ use crate::{Op, Result};
 /// - CloudFormation gets one valid answer in each invocation, and a verdict before it gives up.
 /// - An error, a panic, a time-out or an unreadable target is `InternalFailure` with the cause, and
 ///   never a pass.
+/// - Logs hold no payload URL, credentials or findings.
 ///
 /// # Assumptions
 ///

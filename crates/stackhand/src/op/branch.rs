@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Identified, Op};
-use crate::engine::stored::{decode, encode};
-use crate::engine::{Replay, Work, fork};
+use crate::replay::stored::{decode, encode};
+use crate::replay::{Replay, Work, fork};
 use crate::text::digest;
 use crate::{Error, Result, Stored};
 

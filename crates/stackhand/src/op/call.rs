@@ -4,10 +4,9 @@ use std::future::poll_fn;
 use std::pin::pin;
 
 use tokio::time::timeout;
-use tracing::Instrument;
 
 use super::RetryPolicy;
-use crate::engine::{Kind, Replay, Store};
+use crate::replay::{Kind, Replay, Store};
 use crate::retry::FIRST_PAUSE;
 use crate::time::{between, in_words};
 use crate::traffic::{Resend, Traffic};
@@ -61,21 +60,11 @@ where
     F: FnMut(Attempt) -> Fut,
     Fut: Future<Output = Result<T>>,
 {
-    let _turn = replay.take_turn(name).await;
-    if let Some(stored) = replay.recall(name, Kind::Call).await {
-        return stored;
-    }
     // A checkpoint only reads.
     let may_write = store != Store::Must;
-    if may_write {
-        replay.permit_call().await;
-    }
-    async {
-        let result = with_retries(replay, name, policy, may_write, make).await;
-        replay.finish(name, Kind::Call, result, store)
-    }
-    .instrument(tracing::info_span!("step", step = name))
-    .await
+    replay
+        .step(name, Kind::Call, store, || with_retries(replay, name, policy, may_write, make))
+        .await
 }
 
 pub(super) async fn with_retries<T, F, Fut>(
@@ -89,7 +78,11 @@ where
     F: FnMut(Attempt) -> Fut,
     Fut: Future<Output = Result<T>>,
 {
-    replay.require_room(name)?;
+    if may_write {
+        replay.permit_call().await;
+    }
+    // Before the side effect, whose result would be lost.
+    replay.space().ensure_for_step(name, 0)?;
     let attempt = Attempt { token: replay.token(name) };
     let since = replay.open_since();
     let deadline = replay.deadline();

@@ -3,7 +3,6 @@
 mod branch;
 mod call;
 mod check;
-mod delete;
 mod pages;
 mod retry_policy;
 mod sleep;
@@ -15,46 +14,17 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 pub use self::branch::{Branch, Branches};
 pub use self::call::Attempt;
 pub use self::check::Check;
 pub use self::retry_policy::RetryPolicy;
 pub use self::stabilize::Stabilize;
-use crate::engine::{Kind, Replay, Store};
-use crate::time::between;
-use crate::{Error, Request, Result, Secret};
+use crate::replay::{Kind, Replay, Store};
+use crate::time::{FOREVER, between};
+use crate::{Error, Request, Result, Secret, Stored};
 
 const LONGEST_SECRET: usize = 1024;
-
-/// A value that a step may return or keep: anything that serde can write and read back.
-///
-/// The AWS SDK's types are not, on purpose. The journal has to stay small, so return only the few
-/// fields that later steps need.
-///
-/// A value that would not come back as it was fails its step: a number that is not finite, or a field
-/// under `skip_serializing` or `skip_deserializing`. Serde hides a `skip` field altogether, and a
-/// `skip_serializing` one under `flatten`, `tag` or `untagged`: those come back as their defaults.
-///
-/// ```
-/// #[derive(serde::Serialize, serde::Deserialize)]
-/// struct Rollout {
-///     deployment: String,
-/// }
-///
-/// fn can_be_stored<T: stackhand::Stored>() {}
-/// can_be_stored::<Rollout>();
-/// ```
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be stored in the journal",
-    label = "a step's result is stored, and replayed in later invocations",
-    note = "return only the fields that later steps need, in a type that derives `Serialize` and `Deserialize`"
-)]
-pub trait Stored: Serialize + DeserializeOwned + Send {}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned + Send> Stored for T {}
 
 /// The stage of an [`Op`] whose resource has no identifier yet. It cannot wait, because
 /// CloudFormation gives up on a resource that stays unidentified for a minute.
@@ -120,7 +90,7 @@ impl fmt::Debug for Identified {
 /// # }
 /// ```
 pub struct Op<Stage = Identified> {
-    replay: Arc<Replay>,
+    pub(crate) replay: Arc<Replay>,
     stage: Stage,
 }
 
@@ -297,7 +267,48 @@ impl<Stage> Op<Stage> {
     where
         Stage: HasIdentifier,
     {
-        sleep::run(&self.replay, name, duration).await
+        let sleep = || sleep::run(&self.replay, name, duration.min(FOREVER));
+        self.replay.step(name, Kind::Wait, Store::IfCheap, sleep).await
+    }
+
+    /// Works through a long list, page by page. `page` gets the cursor, which is `None` at first, does
+    /// one page's work, and returns the next cursor or `None` after the last page.
+    ///
+    /// Each page is a [`call`](Self::call) with its own retries and its own [`Attempt::token`], and the
+    /// next follows at once. The journal keeps only the cursor, which is stored at most once a second.
+    /// A crash repeats the pages since then: in a registry type, those of the same invocation.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/run_create.rs"));
+    /// use stackhand::{Op, Result};
+    /// # async fn list(after: Option<u32>) -> Result<(Vec<u32>, Option<u32>)> {
+    /// #     let at = after.unwrap_or(0);
+    /// #     Ok((vec![at], (at < 9).then_some(at + 1)))
+    /// # }
+    /// # async fn copy(_: &[u32]) -> Result<()> { Ok(()) }
+    ///
+    /// async fn copy_all(op: Op) -> Result<()> {
+    ///     op.pages("copy", async |cursor, _| {
+    ///         let (objects, next) = list(cursor).await?;
+    ///         copy(&objects).await?;
+    ///         Ok(next)
+    ///     })
+    ///     .await
+    /// }
+    /// # fn main() { run_create(|op| copy_all(op.identify("site"))).assert_succeeded(); }
+    /// ```
+    pub async fn pages<C, F, Fut>(&self, name: &str, page: F) -> Result<()>
+    where
+        Stage: HasIdentifier,
+        C: Stored + Clone,
+        F: FnMut(Option<C>, Attempt) -> Fut + Send,
+        Fut: Future<Output = Result<Option<C>>> + Send,
+    {
+        let pages = || pages::run(&self.replay, name, page);
+        let result = self.replay.step(name, Kind::Call, Store::IfCheap, pages).await;
+        // Going on after a not-found would pass over the remaining pages.
+        self.replay.forbid_skip();
+        result
     }
 
     /// Runs named branches at once, each with steps and waits of its own, and returns their results.
@@ -305,6 +316,9 @@ impl<Stage> Op<Stage> {
     /// After a failure the other branches run to their ends, so that none is left half done. The first
     /// failure is then returned, under its branch's name. A [`NotFound`](crate::Code::NotFound) from a
     /// branch is [about a dependency](crate::Error::of_dependency).
+    ///
+    /// A call may be repeated if it is still running a second after a sibling has progress to store, or
+    /// 15 seconds after a sibling's checkpoint.
     ///
     /// ```
     /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doc/run_create.rs"));

@@ -2,20 +2,11 @@
 
 use std::time::Duration;
 
-use crate::engine::{Kind, Replay, Store};
+use crate::replay::Replay;
 use crate::time::{FOREVER, between, in_words};
 use crate::{Code, Error, Result};
 
 pub(super) async fn run(replay: &Replay, name: &str, duration: Duration) -> Result<()> {
-    let _turn = replay.take_turn(name).await;
-    if let Some(stored) = replay.recall(name, Kind::Wait).await {
-        return stored;
-    }
-    let slept = sleep(replay, name, duration.min(FOREVER)).await;
-    replay.finish(name, Kind::Wait, slept, Store::IfCheap)
-}
-
-async fn sleep(replay: &Replay, name: &str, duration: Duration) -> Result<()> {
     // The step's own start is in whole seconds, which would cut the sleep short.
     let (stored, start): (Option<u64>, _) =
         (replay.poll_state(name).await, replay.request.started_at());

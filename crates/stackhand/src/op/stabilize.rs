@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::timeout;
-use tracing::Instrument;
 
 use super::check::Finding;
-use crate::engine::{Kind, Replay, Store};
+use crate::replay::{Kind, Replay, Store};
 use crate::retry::back_off;
 use crate::time::{FOREVER, between, in_words};
 use crate::{Check, Code, Error, Result, Stored, mins, pacing, secs};
@@ -68,7 +67,10 @@ impl<'a, T> Stabilize<'a, T> {
         Self {
             schedule: Schedule { first: secs(5), longest: secs(5), timeout: mins(30) },
             start: Box::new(move |schedule| {
-                Box::pin(async move { run(replay, &name, schedule, check).await })
+                Box::pin(async move {
+                    let polls = || poll(replay, &name, schedule, check);
+                    replay.step(&name, Kind::Wait, Store::IfCheap, polls).await
+                })
             }),
         }
     }
@@ -106,25 +108,6 @@ impl<T> fmt::Debug for Stabilize<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Stabilize").field(&self.schedule).finish()
     }
-}
-
-async fn run<T, S, F, Fut>(replay: &Replay, name: &str, schedule: Schedule, check: F) -> Result<T>
-where
-    T: Stored,
-    S: Stored + Default,
-    F: FnMut(S) -> Fut,
-    Fut: Future<Output = Result<Check<T, S>>>,
-{
-    let _turn = replay.take_turn(name).await;
-    if let Some(stored) = replay.recall(name, Kind::Wait).await {
-        return stored;
-    }
-    async {
-        let result = poll(replay, name, schedule, check).await;
-        replay.finish(name, Kind::Wait, result, Store::IfCheap)
-    }
-    .instrument(tracing::info_span!("step", step = name))
-    .await
 }
 
 async fn poll<T, S, F, Fut>(

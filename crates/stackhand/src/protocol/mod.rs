@@ -1,7 +1,6 @@
 //! CloudFormation's wire protocols: two for resources, told apart by the event, and one for hooks.
 
 pub(crate) mod custom;
-mod fields;
 pub(crate) mod hook;
 pub(crate) mod registry;
 
@@ -12,9 +11,9 @@ use aws_smithy_async::time::SharedTimeSource;
 use tokio::time::Instant;
 
 use self::custom::{CustomEvent, WakeUp};
-use self::fields::Fields;
 use self::registry::RegistryEvent;
 use crate::engine::{Execution, Progress};
+use crate::fields::{self, Fields};
 use crate::time::between;
 use crate::{Code, Error, Result, secs};
 

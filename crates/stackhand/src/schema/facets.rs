@@ -3,13 +3,11 @@
 use serde_json::Value;
 
 use super::path::Path;
-use super::pattern::{Budget, Pattern};
+use super::pattern::Pattern;
 use super::reference::resolve_reference;
 
-/// Keeps the work in proportion to the request. Validation reports a key that needs more.
-const STEPS_PER_KEY_BYTE: usize = 500;
-
 /// The subschemas that may apply to one value.
+#[derive(Clone)]
 pub(super) struct Facets<'a> {
     document: &'a Value,
     roots: Vec<&'a Value>,
@@ -114,8 +112,7 @@ fn reachable<'a>(
 }
 
 fn matches(pattern: &str, key: &str) -> bool {
-    let mut budget = Budget(STEPS_PER_KEY_BYTE.saturating_mul(key.len() + 20));
-    Pattern::parse(pattern).is_ok_and(|pattern| pattern.is_match(key, &mut budget) == Ok(true))
+    Pattern::shared(pattern).is_ok_and(|pattern| pattern.is_match(key) == Some(true))
 }
 
 pub(super) fn type_of(value: &Value) -> &'static str {

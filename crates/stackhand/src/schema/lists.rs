@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::facets::Facets;
 use super::path::Path;
-use super::validate::closest;
+use super::problems::closest;
 
 const LISTS: [&str; 5] = [
     "primaryIdentifier",

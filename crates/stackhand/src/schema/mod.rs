@@ -7,21 +7,23 @@ mod filter;
 mod lists;
 mod path;
 mod pattern;
+mod problems;
 mod reference;
-mod validate;
 mod validator;
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+use self::facets::Facets;
 use self::path::Path;
+pub use self::pattern::Pattern;
+pub(crate) use self::problems::{NOT_KNOWN, deserialize};
 pub use self::reference::resolve_reference;
-pub(crate) use self::validate::deserialize;
-use self::validator::{Validator, lock};
+use self::validator::Validator;
 use crate::{Code, Error, Result, mins};
 
 const DEFAULT_TIMEOUT_MINUTES: u64 = 120;
@@ -31,7 +33,7 @@ const LONGEST_TIMEOUT_MINUTES: u64 = 2160;
 pub struct Schema {
     document: Value,
     /// Compiled on first use, which a read never reaches.
-    validator: OnceLock<Mutex<Validator>>,
+    validator: OnceLock<Result<Validator>>,
     identifier: Vec<Path>,
     read_only: Vec<Path>,
     write_only: Vec<Path>,
@@ -64,11 +66,18 @@ impl Schema {
     /// Refuses what `parse` leaves for the first create to find, such as a pattern that is none.
     /// Returns warnings about what is allowed, but may surprise.
     pub fn check(&self) -> Result<Vec<String>> {
+        let mut unenforced = BTreeSet::new();
         for rules in
             [Some(&self.document), self.document.get("typeConfiguration")].into_iter().flatten()
         {
-            Validator::new(&self.document, rules).ask(&Value::Null, |_| ())?;
+            unenforced.extend(self.compile(rules)?.unenforced());
         }
+        let unenforced = unenforced.iter().map(|pattern| {
+            format!(
+                "The pattern {pattern} is not enforced, since it uses syntax that stackhand lacks. \
+                 Rewrite it, or check the value in your own code."
+            )
+        });
         let is_hidden = |path: &&Path| self.write_only.iter().any(|secret| secret.holds(path));
         let warn = |path: &Path| {
             format!(
@@ -76,7 +85,11 @@ impl Schema {
                  attribute, which Resource::NO_ECHO can mask; a registry type cannot return it."
             )
         };
-        Ok(self.read_only.iter().filter(is_hidden).map(warn).collect())
+        Ok(self.read_only.iter().filter(is_hidden).map(warn).chain(unenforced).collect())
+    }
+
+    fn compile(&self, rules: &Value) -> Result<Validator> {
+        Validator::new(&self.document, rules).map_err(broken)
     }
 
     /// The whole schema.
@@ -91,13 +104,9 @@ impl Schema {
 
     /// Checks coerced properties.
     pub fn validate(&self, properties: &Value) -> Result<()> {
-        let new = || Mutex::new(Validator::new(&self.document, &self.document));
-        let validator = &mut lock(self.validator.get_or_init(new));
-        validate::check(validator, &self.document, &self.document, properties)
-    }
-
-    pub(crate) fn deserialize<T: DeserializeOwned>(&self, properties: &Value) -> Result<T> {
-        deserialize(properties)
+        let validator = self.validator.get_or_init(|| self.compile(&self.document));
+        let known = Facets::new(&self.document, [&self.document]);
+        validator.as_ref().map_err(Error::clone)?.check(properties, known)
     }
 
     pub(crate) fn type_configuration<T: DeserializeOwned>(&self, given: &Value) -> Result<T> {
@@ -105,10 +114,9 @@ impl Schema {
         let open = json!({});
         let rules = self.document.get("typeConfiguration").unwrap_or(&open);
         let configuration = coerce::coerce(&self.document, rules, given);
-        let mut validator = Validator::new(&self.document, rules);
         // A broken schema is not the configuration's fault.
-        validator.ask(&Value::Null, |_| ())?;
-        validate::check(&mut validator, &self.document, rules, &configuration)
+        self.compile(rules)?
+            .check(&configuration, Facets::new(&self.document, [rules]))
             .and_then(|()| deserialize(&configuration))
             .map_err(|error| {
                 let error =
@@ -180,7 +188,7 @@ impl Schema {
     }
 
     /// `model` without its read-only properties.
-    pub fn without_read_only(&self, model: Value) -> Value {
+    pub(crate) fn without_read_only(&self, model: Value) -> Value {
         without(&self.read_only, model)
     }
 

@@ -140,7 +140,7 @@ fn an_error_never_quotes_what_may_be_a_secret() {
         #[serde(rename = "Pin")]
         _pin: u8,
     }
-    let error = schema().deserialize::<Model>(&json!({"Pin": 4711})).unwrap_err();
+    let error = super::deserialize::<Model>(&json!({"Pin": 4711})).unwrap_err();
     assert_eq!(error.message(), "Pin: expected u8.");
 }
 
@@ -264,11 +264,47 @@ fn keys_are_matched_as_java_would() {
 }
 
 #[test]
-fn reaching_the_matching_limit_is_an_error_even_under_not() {
+fn a_pattern_that_gives_no_verdict_refuses_nothing_and_leaves_other_rules_in_force() {
+    for (pattern, text) in [("(?=.*b)", "a".repeat(10_000)), (r"\p{InGreek}", "a".to_owned())] {
+        let rule = json!({"pattern": pattern});
+        let schema = schema_with(json!({"properties": {
+            "Is": rule, "Not": {"not": rule}, "One": {"oneOf": [rule, {"pattern": "^a"}]}
+        }}));
+        let mut properties = json!({"Is": text, "Not": text, "One": text});
+        assert_eq!(schema.validate(&properties), Ok(()));
+        properties["Id"] = json!([]);
+        let error = schema.validate(&properties).unwrap_err();
+        assert_eq!(error.message(), "Id: expected a string, got a list of 0.");
+    }
     let schema = schema_with(json!({"properties": {"Text": {"not": {"pattern": "(?=.*b)"}}}}));
-    let error = schema.validate(&json!({"Text": "a".repeat(10_000)})).unwrap_err();
-    assert!(error.message().starts_with("Text: matching (?=.*b) reached the limit"), "{error}");
-    assert_eq!(schema.validate(&json!({"Text": "a"})), Ok(()));
+    assert_eq!(schema.validate(&json!({"Text": "a".repeat(10_000)})), Ok(()));
+    assert!(schema.validate(&json!({"Text": "ab"})).is_err());
+}
+
+#[test]
+fn check_refuses_what_is_no_json_schema_and_says_where() {
+    for (rule, cause) in [
+        (json!({"type": "text"}), "/properties/It/type"),
+        (json!({"patternProperties": {r"\Aa": {"required": true}}}), "/required"),
+        (json!({"pattern": "[z-a]"}), "/properties/It/pattern"),
+        (json!({"$ref": "#/definitions/Gone"}), "/definitions/Gone"),
+        (json!({"$ref": "other.json"}), "other.json"),
+    ] {
+        let error = schema_with(json!({"properties": {"It": rule}})).check().unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn check_names_each_pattern_that_is_not_enforced() {
+    let schema = schema_with(json!({"properties": {
+        "Text": {"pattern": r"^\X$"},
+        "Map": {"patternProperties": {r"^\p{InGreek}$": {}}, "additionalProperties": false}
+    }}));
+    let warnings = schema.check().unwrap();
+    assert_eq!(warnings.len(), 2);
+    assert!(warnings[0].starts_with(r"The pattern ^\X$ is not enforced"), "{warnings:?}");
+    assert_eq!(schema.validate(&json!({"Map": {"α": 1}})), Ok(()));
 }
 
 #[test]

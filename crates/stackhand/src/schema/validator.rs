@@ -1,15 +1,17 @@
-//! Compiles a schema's rules for `jsonschema`, with Java's patterns in place of its own.
+//! Validates with `jsonschema`, which gets Java's patterns in place of its own.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use jsonschema::{Draft, Keyword, PatternOptions, ValidationError};
-use serde_json::{Map, Value};
+use jsonschema::error::ValidationErrorKind as Rule;
+use jsonschema::{Draft, Keyword, PatternOptions, PatternSyntax, Registry, ValidationError};
+use serde_json::{Map, Value, json};
 
-use super::path::Path;
-use super::pattern::{Budget, Exhausted, Pattern};
-use crate::text::shorten;
-use crate::{Code, Error, Result};
+use super::facets::Facets;
+use super::pattern::{MOST_BACKTRACKS, Pattern};
+use super::problems;
+use crate::Result;
 
 /// The keywords of a schema's top level that are JSON Schema rather than CloudFormation's own.
 const KEYWORDS: [&str; 10] = [
@@ -25,161 +27,155 @@ const KEYWORDS: [&str; 10] = [
     "not",
 ];
 /// What `pattern` is renamed to, so that `jsonschema` does not read it in its own dialect.
-pub(super) const PATTERN: &str = "stackhandPattern";
-/// For all the patterns of one validation together.
-const MOST_STEPS: usize = 20_000_000;
-const LONGEST_PATTERN_SHOWN: usize = 200;
+const PATTERN: &str = "stackhandPattern";
+const ADDRESS: &str = "urn:stackhand:schema";
+/// In larger properties, validation stops at the first error.
+const MOST_VALUES_CHECKED_WHOLE: usize = 2000;
 
-pub(super) struct Validator {
-    rules: Value,
-    key_patterns: BTreeMap<String, Result<Pattern, String>>,
-    meter: Arc<Mutex<Meter>>,
-    /// The latest one, and the keys that it was compiled for.
-    compiled: Option<(KeyLists, jsonschema::Validator)>,
+thread_local! {
+    /// The patterns that could not judge a value in the validation under way. They pass every value.
+    static UNDECIDED: RefCell<BTreeSet<String>> = RefCell::default();
 }
 
-/// For each pattern of a `patternProperties`, an expression that lists the keys which match it.
-/// `jsonschema` has no hook for matching keys, so it is told the outcome.
-type KeyLists = BTreeMap<String, String>;
+pub(super) struct Validator {
+    compiled: jsonschema::Validator,
+    /// Each `pattern`, and each key of a `patternProperties`.
+    patterns: BTreeSet<String>,
+    /// Whether a `patternProperties` has lost a key, since its pattern is not enforced.
+    is_loosened: bool,
+}
 
 impl Validator {
-    pub(super) fn new(document: &Value, rules: &Value) -> Self {
+    /// Compiles `rules`, a part of `document`, or says why they are unusable.
+    pub(super) fn new(document: &Value, rules: &Value) -> Result<Self, String> {
         let pick = |from: &Value, key: &str| Some((key.to_owned(), from.get(key)?.clone()));
         let keywords = KEYWORDS.iter().filter_map(|key| pick(rules, key));
         let mut rules: Value = keywords.chain(pick(document, "definitions")).collect();
-        let mut key_patterns = BTreeMap::new();
+        let (mut patterns, mut is_loosened) = (BTreeSet::new(), false);
         each_rule(&mut rules, &mut |rule| {
-            if rule.get("pattern").is_some_and(Value::is_string)
-                && let Some(pattern) = rule.remove("pattern")
-            {
-                rule.insert(PATTERN.to_owned(), pattern);
+            if let Some(text) = rule.get("pattern").and_then(Value::as_str).map(str::to_owned) {
+                rule.remove("pattern");
+                rule.insert(PATTERN.to_owned(), text.as_str().into());
+                patterns.insert(text);
             }
-            let keyed = rule.get("patternProperties").and_then(Value::as_object);
-            for text in Vec::from_iter(keyed.into_iter().flat_map(Map::keys).cloned()) {
-                if key_patterns
-                    .entry(text.clone())
-                    .or_insert_with(|| Pattern::parse(&text))
-                    .is_err()
-                {
-                    // Refused when it is compiled, which a definition that nothing uses never is.
-                    rule.insert(PATTERN.to_owned(), text.into());
-                }
+            if let Some(Value::Object(keyed)) = rule.get_mut("patternProperties").map(Value::take) {
+                patterns.extend(keyed.keys().cloned());
+                is_loosened |= !translate_keys(keyed, rule);
             }
         });
-        Self { rules, key_patterns, meter: Arc::new(Mutex::new(Meter::new())), compiled: None }
-    }
-
-    /// Asks `question` of a validator that is fit for `properties`, with a fresh budget.
-    pub(super) fn ask<'v, T>(
-        &'v mut self,
-        properties: &Value,
-        question: impl FnOnce(&'v jsonschema::Validator) -> T,
-    ) -> Result<T> {
-        *lock(&self.meter) = Meter::new();
-        let lists = self.key_lists(properties);
-        let validator = match self.compiled.take() {
-            Some((known, validator)) if known == lists => validator,
-            _ => self.compile(&lists)?,
-        };
-        let answer = question(&self.compiled.insert((lists, validator)).1);
-        // Whatever the answer: under `not`, a match that was given up would count as a pass.
-        let Some((pattern, text)) = lock(&self.meter).unfinished.take() else { return Ok(answer) };
-        let path = place_of(&text, properties).unwrap_or_default();
-        let problem = format!(
-            "matching {} reached the limit of {MOST_STEPS} steps. Shorten the value, or simplify \
-             the schema's pattern.",
-            shorten(&pattern, LONGEST_PATTERN_SHOWN)
-        );
-        Err(Error::new(Code::InvalidRequest, problem).at(path))
-    }
-
-    fn key_lists(&self, properties: &Value) -> KeyLists {
-        let (mut keys, mut meter) = (BTreeSet::new(), lock(&self.meter));
-        if !self.key_patterns.is_empty() {
-            gather_keys(properties, &mut keys);
-        }
-        let list = |(index, (text, pattern)): (usize, (&String, &Result<Pattern, String>))| {
-            let matching =
-                keys.iter().filter(|key| pattern.as_ref().is_ok_and(|p| meter.is_match(p, key)));
-            let options: String = matching.map(|key| format!("|^{}$", escaped(key))).collect();
-            // The first option matches nothing, and keeps equal lists apart.
-            (text.clone(), format!("{index}^{options}"))
-        };
-        self.key_patterns.iter().enumerate().map(list).collect()
-    }
-
-    fn compile(&self, lists: &KeyLists) -> Result<jsonschema::Validator> {
-        let mut rules = self.rules.clone();
-        each_rule(&mut rules, &mut |rule| {
-            if let Some(Value::Object(keyed)) = rule.get_mut("patternProperties") {
-                let listed = |(text, rule)| (lists.get(&text).cloned().unwrap_or(text), rule);
-                *keyed = std::mem::take(keyed).into_iter().map(listed).collect();
-            }
-        });
-        let meter = self.meter.clone();
-        jsonschema::options()
+        check_form(rules.clone())?;
+        // By reference, or `jsonschema` would check its form again, and refuse the translated keys.
+        let registry =
+            Registry::new().draft(Draft::Draft7).add(ADDRESS, rules).and_then(|it| it.prepare());
+        let registry = registry.map_err(|error| error.to_string())?;
+        let for_keys = PatternOptions::fancy_regex().syntax(PatternSyntax::Engine);
+        let compiled = jsonschema::options()
             .with_draft(Draft::Draft7)
+            .with_registry(&registry)
             .should_validate_formats(false)
-            // The lists are literal, so they grow only as the request does.
-            .with_pattern_options(PatternOptions::regex().size_limit(usize::MAX))
-            .with_keyword(PATTERN, move |_, text, _| {
-                let pattern = Pattern::parse(text.as_str().unwrap_or_default());
-                let pattern = pattern.map_err(ValidationError::schema)?;
-                Ok(Box::new(PatternRule { pattern, meter: meter.clone() }))
+            .with_pattern_options(for_keys.backtrack_limit(MOST_BACKTRACKS))
+            .with_keyword(PATTERN, |_, text, _| {
+                let pattern = Pattern::shared(text.as_str().unwrap_or_default());
+                Ok(Box::new(PatternRule(pattern.map_err(ValidationError::schema)?)))
             })
-            .build(&rules)
-            .map_err(|error| {
-                let place = error.instance_path().as_str().replace(PATTERN, "pattern");
-                super::broken(if place.is_empty() {
-                    error.to_string()
-                } else {
-                    format!("{place}: {error}")
-                })
-            })
+            .build(&json!({"$ref": ADDRESS}))
+            .map_err(with_place)?;
+        Ok(Self { compiled, patterns, is_loosened })
+    }
+
+    /// The patterns that are not enforced. Finding them compiles them all.
+    pub(super) fn unenforced(self) -> impl Iterator<Item = String> {
+        let is_unenforced =
+            |text: &String| Pattern::shared(text).is_ok_and(|it| it.regex().is_none());
+        self.patterns.into_iter().filter(is_unenforced)
+    }
+
+    /// `known` is what the same rules declare, for suggestions.
+    pub(super) fn check(&self, properties: &Value, known: Facets<'_>) -> Result<()> {
+        UNDECIDED.take();
+        let Err(first) = self.compiled.validate(properties) else { return Ok(()) };
+        let is_sure = || !self.is_loosened && UNDECIDED.with_borrow(BTreeSet::is_empty);
+        // A pattern that passes everything can fail a `not` or a `oneOf`, at any depth.
+        let is_certain = |error: &ValidationError<'_>| match error.kind() {
+            Rule::Not { .. }
+            | Rule::OneOfMultipleValid { .. }
+            | Rule::OneOfNotValid { .. }
+            | Rule::AnyOf { .. }
+            | Rule::PropertyNames { .. }
+            | Rule::Contains => is_sure(),
+            _ => true,
+        };
+        // `jsonschema` gathers every error before it yields one, and each takes kilobytes.
+        if count_values(properties) > MOST_VALUES_CHECKED_WHOLE && is_certain(&first) {
+            return Err(problems::describe(&[first], &known).append("There may be more."));
+        }
+        let errors: Vec<_> = self.compiled.iter_errors(properties).filter(is_certain).collect();
+        if errors.is_empty() { Ok(()) } else { Err(problems::describe(&errors, &known)) }
     }
 }
 
-struct Meter {
-    budget: Budget,
-    /// The pattern and the text at which the budget ran out.
-    unfinished: Option<(String, String)>,
+/// Refuses what is no JSON Schema, whatever the dialect of its `patternProperties`.
+fn check_form(mut rules: Value) -> Result<(), String> {
+    each_rule(&mut rules, &mut |rule| {
+        if let Some(Value::Object(keyed)) = rule.get_mut("patternProperties") {
+            let inner = std::mem::take(keyed).into_values().enumerate();
+            *keyed = inner.map(|(index, rule)| (index.to_string(), rule)).collect();
+        }
+    });
+    jsonschema::draft7::meta::validate(&rules).map_err(with_place)
 }
 
-impl Meter {
-    fn new() -> Self {
-        Self { budget: Budget(MOST_STEPS), unfinished: None }
-    }
-
-    fn is_match(&mut self, pattern: &Pattern, text: &str) -> bool {
-        self.unfinished.is_none()
-            && pattern.is_match(text, &mut self.budget).unwrap_or_else(|Exhausted| {
-                self.unfinished = Some((pattern.text().to_owned(), text.to_owned()));
-                false
-            })
+fn with_place(error: ValidationError<'_>) -> String {
+    match error.instance_path().as_str() {
+        "" => error.to_string(),
+        place => format!("{}: {error}", place.replace(PATTERN, "pattern")),
     }
 }
 
-struct PatternRule {
-    pattern: Pattern,
-    meter: Arc<Mutex<Meter>>,
+/// Gives `rule` the `patternProperties` of `keyed`, in fancy-regex's syntax. Returns whether all are enforced.
+fn translate_keys(keyed: Map<String, Value>, rule: &mut Map<String, Value>) -> bool {
+    let (count, mut translated) = (keyed.len(), Map::new());
+    for (text, inner) in keyed {
+        match Pattern::shared(&text) {
+            Ok(pattern) => {
+                translated.extend(pattern.regex().map(|it| (it.as_str().to_owned(), inner)))
+            }
+            // Refused when it is compiled, which a definition that nothing uses never is.
+            Err(_) => drop(rule.insert(PATTERN.to_owned(), text.into())),
+        }
+    }
+    let is_whole = translated.len() == count;
+    if !is_whole {
+        // Any other key may be one that the missing pattern allows.
+        rule.remove("additionalProperties");
+    }
+    rule.insert("patternProperties".to_owned(), translated.into());
+    is_whole
 }
+
+struct PatternRule(Arc<Pattern>);
 
 impl<'i> Keyword<'i> for PatternRule {
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
         match self.is_valid(value) {
             true => Ok(()),
-            false => Err(ValidationError::custom(format!("a match for {}", self.pattern.text()))),
+            false => Err(ValidationError::custom(format!("a match for {}", self.0.text()))),
         }
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {
-        value.as_str().is_none_or(|text| lock(&self.meter).is_match(&self.pattern, text))
+        let pattern = self.0.text();
+        UNDECIDED.with_borrow_mut(|undecided| {
+            let Some(text) = value.as_str().filter(|_| !undecided.contains(pattern)) else {
+                return true;
+            };
+            self.0.is_match(text).unwrap_or_else(|| {
+                tracing::warn!(pattern, "a value was not checked against this pattern");
+                undecided.insert(pattern.to_owned());
+                true
+            })
+        })
     }
-}
-
-/// Each use starts afresh, so what a panic left behind does no harm.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Visits every subschema, and nothing that only looks like one, such as the value of a `const`.
@@ -204,35 +200,10 @@ fn each_rule(rule: &mut Value, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
     }
 }
 
-fn gather_keys<'a>(value: &'a Value, keys: &mut BTreeSet<&'a str>) {
-    match value {
-        Value::Object(object) => {
-            keys.extend(object.keys().map(String::as_str));
-            object.values().for_each(|inner| gather_keys(inner, keys));
-        }
-        Value::Array(items) => items.iter().for_each(|item| gather_keys(item, keys)),
-        _ => {}
-    }
-}
-
-fn escaped(key: &str) -> String {
-    let spell = |c: char| match c.is_ascii() && !c.is_ascii_alphanumeric() {
-        true => format!(r"\x{:02x}", u32::from(c)),
-        false => c.to_string(),
-    };
-    key.chars().map(spell).collect()
-}
-
-/// Where `text` is a value, or the object of which it is a key.
-fn place_of(text: &str, value: &Value) -> Option<Path> {
-    let below = |key: String, inner| Some(Path([vec![key], place_of(text, inner)?.0].concat()));
-    match value {
-        Value::String(own) if own == text => Some(Path::default()),
-        Value::Object(object) if object.contains_key(text) => Some(Path::default()),
-        Value::Object(object) => object.iter().find_map(|(key, inner)| below(key.clone(), inner)),
-        Value::Array(items) => {
-            items.iter().enumerate().find_map(|(i, item)| below(i.to_string(), item))
-        }
-        _ => None,
+fn count_values(value: &Value) -> usize {
+    1 + match value {
+        Value::Object(object) => object.values().map(count_values).sum(),
+        Value::Array(items) => items.iter().map(count_values).sum(),
+        _ => 0,
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::Error;
 use crate::hook::{Finding, Severity};
 use crate::schema::without_nulls;
 use crate::text::{join_sentences, plain_text, shorten};
+use crate::{Error, secret};
 
 /// What a stack event and Cloud Control API show of a message.
 const LONGEST_MESSAGE: usize = 1024;
@@ -34,7 +34,7 @@ pub(super) fn verdict(findings: &[Finding]) -> Value {
 
 /// A Lambda hook may use no other code for an error, so a registry hook's errors match it.
 pub(super) fn failure(error: &Error) -> Value {
-    let message = plain_text(error.message());
+    let message = plain_text(&secret::mask(error.message()));
     let code = error.code().to_string();
     failed("InternalFailure", if message.is_empty() { &code } else { &message })
 }
@@ -46,25 +46,26 @@ pub(super) fn unsupported(target_name: &str) -> Value {
 pub(super) fn in_progress(context: Value, progress: Option<String>, delay: Duration) -> Value {
     json!({
         "hookStatus": "IN_PROGRESS",
-        "message": fitted(progress.as_deref().unwrap_or("Still checking."), LONGEST_MESSAGE),
+        "message": plain_within(progress.as_deref().unwrap_or("Still checking."), LONGEST_MESSAGE),
         "callbackContext": context,
         "callbackDelaySeconds": (delay.as_secs_f64().ceil() as u64).max(1),
     })
 }
 
 fn failed(code: &str, message: &str) -> Value {
-    json!({"hookStatus": "FAILED", "errorCode": code, "message": fitted(message, LONGEST_MESSAGE)})
+    json!({"hookStatus": "FAILED", "errorCode": code, "message": plain_within(message, LONGEST_MESSAGE)})
 }
 
-fn fitted(text: &str, limit: usize) -> String {
+fn plain_within(text: &str, limit: usize) -> String {
     shorten(&plain_text(text), limit)
 }
 
 /// The finding with texts that are safe to send on, and with a rule and a problem that are not empty.
 fn as_plain_text(finding: &Finding) -> Finding {
     let or = |text: String, default: &str| if text.is_empty() { default.to_owned() } else { text };
-    let sentence = |text: &str| join_sentences(&fitted(text, LONGEST_TEXT), "").trim().to_owned();
-    let rule = or(fitted(&finding.rule, LONGEST_NAME), "Finding");
+    let sentence =
+        |text: &str| join_sentences(&plain_within(text, LONGEST_TEXT), "").trim().to_owned();
+    let rule = or(plain_within(&finding.rule, LONGEST_NAME), "Finding");
     Finding {
         problem: or(sentence(&finding.problem), &format!("{rule}.")),
         remedy: sentence(&finding.remedy),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::engine::Journal;
 use crate::text::ascii_json;
-use crate::{Error, Result};
+use crate::{Error, Result, Secret, secret};
 
 const KEY: &str = "stackhand";
 
@@ -14,9 +14,16 @@ pub(super) struct Context {
     /// How many invocations there have been.
     pub(super) invocations: u64,
     pub(super) journal: Journal,
+    /// Those that the journal holds, perhaps inside other text. Reading them makes them known again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<Secret>,
 }
 
 impl Context {
+    pub(super) fn new(invocations: u64, journal: Journal) -> Self {
+        Self { invocations, secrets: secret::within(&journal), journal }
+    }
+
     /// `None` on a first invocation. It takes either form that [`to_wire`](Self::to_wire) gives.
     pub(super) fn from_wire(context: &Value) -> Result<Option<Self>> {
         if context.is_null() || context == "" || context == "{}" || *context == json!({}) {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::fields::Fields;
 use crate::hook::Action;
-use crate::protocol::fields::Fields;
 use crate::protocol::registry::Credentials;
 use crate::request::Origin;
 use crate::stamp::Stamp;

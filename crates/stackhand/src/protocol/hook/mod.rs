@@ -5,7 +5,6 @@ mod context;
 mod event;
 mod payload;
 mod schema;
-mod template;
 
 use std::time::Duration;
 
@@ -16,16 +15,14 @@ use tracing::Instrument;
 
 use self::context::Context;
 pub use self::event::HookEvent;
-pub(crate) use self::payload::parse_properties;
 pub use self::schema::HookSchema;
-pub(crate) use self::template::stack_changes;
 use super::Invocation;
 use crate::engine::{Deadline, Deadlines, Execution, Journal, Progress, Room, guarded};
 use crate::hook::{Action, Finding, Target, TargetKind};
 use crate::request::Facts;
 use crate::retry::retry_until;
 use crate::time::{from_epoch, in_words, to_epoch};
-use crate::{Code, Error, New, Op, Request, Result, secs};
+use crate::{Code, Error, New, Op, Request, Result, secret, secs};
 
 /// The guide says both that a hook runs three times and that it is retried three times.
 const MOST_INVOCATIONS: u64 = 3;
@@ -67,11 +64,13 @@ impl HookEvent<'_> {
         );
         let work_ends = invocation.work_ends.min(invocation.began + WORK_TIME);
         let run = Run { event: self, host, invocation, work_ends };
-        let work = guarded("outside any step", run.answer(schema)).instrument(span.clone());
-        let mut answer = work.await.unwrap_or_else(|error| {
-            span.in_scope(|| super::log_outcome::<()>(&Err(error.clone())));
-            answer::failure(&self.explained(error))
-        });
+        let work = async {
+            guarded("outside any step", run.answer(schema)).await.unwrap_or_else(|error| {
+                super::log_outcome::<()>(&Err(error.clone()));
+                answer::failure(&self.explained(error))
+            })
+        };
+        let mut answer = secret::tracked(work).instrument(span.clone()).await;
         // The message may quote a property's value, so it is not logged.
         let (status, code) = (answer["hookStatus"].as_str(), answer["errorCode"].as_str());
         span.in_scope(|| tracing::info!(status, code, "hook answered"));
@@ -111,11 +110,9 @@ impl Run<'_> {
         if !event.is_lambda_hook && schema.excludes(action, name) {
             return Ok(answer::unsupported(name));
         }
-        let Context { invocations, journal } =
-            Context::from_wire(&event.context)?.unwrap_or_else(|| Context {
-                invocations: 0,
-                journal: Journal::new(1, to_epoch(self.invocation.now())),
-            });
+        let first = || Context::new(0, Journal::new(1, to_epoch(self.invocation.now())));
+        let Context { invocations, journal, .. } =
+            Context::from_wire(&event.context)?.unwrap_or_else(first);
         let invocations = invocations.saturating_add(1).max(event.invocation);
         let unreadable =
             |why: &Error| Error::internal(format!("The hook's target cannot be read: {why}"));
@@ -148,8 +145,7 @@ impl Run<'_> {
                 return Err(execution.overdue(LIMIT));
             }
             let replay = execution.replay();
-            let context = Context { invocations, journal: replay.journal() };
-            let context = context.to_wire(event.is_lambda_hook);
+            let context = Context::new(invocations, replay.journal()).to_wire(event.is_lambda_hook);
             return Ok(answer::in_progress(context, replay.progress(), delay));
         }
     }

@@ -1,17 +1,16 @@
 //! Reads a target from a request's `targetModel`, or from its fetched payload.
 //!
-//! The user guide and AWS's Java library spell a payload's keys differently, so both are read.
+//! The user guide and AWS's Java library spell a payload's keys differently, so both are read. The
+//! latter's resolved template, and its changes for a stack, are ignored.
 
 use std::sync::{Arc, OnceLock};
 
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::template::refuse_macros;
+use crate::fields::Fields;
+use crate::hook::properties::{object, properties_of};
 use crate::hook::{Action, ResourceChange, Target, TargetKind};
-use crate::protocol::fields::Fields;
-use crate::schema::without_nulls;
-use crate::{Error, Result, schemaless};
+use crate::{Error, Result};
 
 /// `targetType` is no guide: it may repeat the type's name, and `cfn test` always sends RESOURCE.
 pub(super) fn kind_of(target_name: &str) -> TargetKind {
@@ -44,16 +43,6 @@ pub(super) fn target(
         TargetKind::Stack => OnceLock::new(),
     };
     Ok(Target { kind, action, changes: Arc::new(changes), template, previous_template })
-}
-
-pub(super) fn object(json: &str) -> Result<Fields<'_>> {
-    let json = json.trim_start_matches('\u{feff}');
-    // A syntax error says where it is, and quotes nothing.
-    match serde_json::from_str::<&RawValue>(json) {
-        Ok(value) if value.get().starts_with('{') => Ok(Fields::parse(json)),
-        Ok(_) => Err(Error::internal("not a JSON object.")),
-        Err(error) => Err(Error::internal(format!("not JSON: {error}."))),
-    }
 }
 
 fn resource(
@@ -130,25 +119,4 @@ fn properties_in(item: &Fields<'_>, context_key: &str, bare_key: &str) -> Result
         properties_of(&document)
     };
     read().map(Some).map_err(|error| error.context(key))
-}
-
-/// The JSON text of a resource's `Properties`. A tree takes twenty times the memory, so it is built
-/// only when the hook reads them.
-pub(super) fn properties_of(resource: &Fields<'_>) -> Result<Arc<str>> {
-    let json = resource.raw("Properties").unwrap_or("{}");
-    if !json.starts_with('{') {
-        parse_properties(json)?;
-    }
-    Ok(json.into())
-}
-
-/// Parses a resource's properties, or the placeholder that stands for them all.
-pub(crate) fn parse_properties(json: &str) -> Result<Value> {
-    match serde_json::from_str::<String>(json).map(Value::from) {
-        Ok(placeholder) if schemaless::is_unknown(&placeholder) => Ok(placeholder),
-        _ => {
-            let properties = without_nulls(Fields::read_properties(json)?);
-            refuse_macros(&Fields::parse(json)).map(|()| properties)
-        }
-    }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::engine::{Journal, unreadable};
 use crate::text::{ascii_json, digest, plain_text, shorten};
-use crate::{Code, Error, Result, secret};
+use crate::{Code, Error, Result, Secret, secret};
 
 const LONGEST_MESSAGE: usize = 3000;
 const JOURNAL_KEY: &str = "stackhand";
@@ -15,6 +15,8 @@ const JOURNAL_KEY: &str = "stackhand";
 const REPORTED_KEY: &str = "said";
 /// A bit for each part of the identifier that the template could have stated, and did not.
 const GENERATED_KEY: &str = "made";
+/// The secrets that the journal holds, perhaps inside other text, so that they stay known as such.
+const SECRETS_KEY: &str = "hidden";
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -69,6 +71,10 @@ impl Answer {
         if generated != 0 {
             context[GENERATED_KEY] = generated.to_string().into();
         }
+        let secrets = secret::within(journal);
+        if !secrets.is_empty() {
+            context[SECRETS_KEY] = ascii_json(&secrets).into();
+        }
         if let Some(message) = &message {
             context[REPORTED_KEY] = fingerprint(message).into();
         }
@@ -84,6 +90,8 @@ impl Answer {
 }
 
 pub(super) fn journal_in(context: &Value, revision: u32) -> Result<Journal> {
+    // Reading a `Secret` is what makes it known.
+    let _ = context[SECRETS_KEY].as_str().map(serde_json::from_str::<Vec<Secret>>);
     let stored = context[JOURNAL_KEY].as_str().and_then(|text| serde_json::from_str(text).ok());
     Journal::open(&stored.ok_or_else(unreadable)?, revision)
 }

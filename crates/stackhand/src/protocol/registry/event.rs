@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Result;
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 use crate::request::Origin;
 use crate::stamp::Stamp;
 use crate::text::digest;

@@ -1,68 +1,65 @@
 //! A schema's regular expressions, which are Java's. They are translated for fancy-regex to match.
 
-mod classes;
-mod parser;
 mod translation;
 
-use fancy_regex::RegexBuilder;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use self::parser::{Dialect, Tree, parse};
-use self::translation::Translation;
+use fancy_regex::{Regex, RegexBuilder};
 
-/// For one value, where a look-around or a back reference rules out the linear engine.
-const MOST_BACKTRACKS: usize = 1_000_000;
-/// Bounds the time that compiling takes.
-const LARGEST_PROGRAM: usize = 32 << 20;
+use self::translation::{Dialect, translate};
 
-/// The steps that matching may still take. A plain pattern takes one for each byte.
-pub(super) struct Budget(pub(super) usize);
+/// For one value, where a look-around, a back reference or a large count rules out the linear engine.
+pub(super) const MOST_BACKTRACKS: usize = 1_000_000;
+/// Without an anchor, a look-ahead may read the rest of the value again from every position.
+const LONGEST_VALUE_REREAD: usize = 4000;
 
-#[derive(Debug, PartialEq)]
-pub(super) struct Exhausted;
-
-pub(super) struct Pattern {
+/// A regular expression in Java's syntax. It is compiled once, on first use.
+pub struct Pattern {
     text: String,
-    /// Java's reading, and JSON Schema's, of those that are valid.
-    readings: Vec<Tree>,
+    /// Java's reading or JSON Schema's, whichever matches.
+    translated: String,
+    regex: OnceLock<Option<Regex>>,
 }
 
 impl Pattern {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
-        let readings =
-            match [Dialect::Java, Dialect::JsonSchema].map(|dialect| parse(text, dialect)) {
-                [Err(why), Err(_)] => return Err(format!("the pattern {text} {why}")),
-                readings => readings.into_iter().flatten().collect(),
-            };
-        Ok(Self { text: text.to_owned(), readings })
+    /// Refuses what is plainly no pattern, and says why.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let readings = [Dialect::Java, Dialect::JsonSchema].map(|it| translate(text, it));
+        let translated = match readings {
+            [Err(why), Err(_)] => return Err(format!("the pattern {text} {why}")),
+            [Ok(java), Ok(json)] if java != json => format!("(?:{java})|(?:{json})"),
+            [Ok(only), _] | [_, Ok(only)] => only,
+        };
+        Ok(Self { text: text.to_owned(), translated, regex: OnceLock::new() })
+    }
+
+    /// Like `parse`, for a schema's pattern, which is kept for the life of the process.
+    pub(super) fn shared(text: &str) -> Result<Arc<Self>, String> {
+        type Known = BTreeMap<String, Result<Arc<Pattern>, String>>;
+        static KNOWN: Mutex<Known> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(text.to_owned()).or_insert_with(|| Self::parse(text).map(Arc::new)).clone()
     }
 
     pub(super) fn text(&self) -> &str {
         &self.text
     }
 
-    /// Whether it matches any part of `value`.
-    pub(super) fn is_match(&self, value: &str, budget: &mut Budget) -> Result<bool, Exhausted> {
-        let mut tried = None;
-        for tree in &self.readings {
-            let Translation { text, rereads, .. } = Translation::new(tree, value);
-            if tried.as_ref() == Some(&text) {
-                break;
-            }
-            // Without an anchor, it is tried from every position.
-            let per_byte = if text.starts_with(r"\A") { 1 } else { rereads.saturating_add(1) };
-            budget.0 =
-                budget.0.checked_sub(value.len().saturating_mul(per_byte)).ok_or(Exhausted)?;
-            let mut builder = RegexBuilder::new(&text);
-            let regex = builder
-                .backtrack_limit(MOST_BACKTRACKS)
-                .delegate_size_limit(LARGEST_PROGRAM)
-                .build();
-            if regex.and_then(|regex| regex.is_match(value)).map_err(|_| Exhausted)? {
-                return Ok(true);
-            }
-            tried = Some(text);
+    /// `None` if fancy-regex cannot take the pattern, which is then not enforced.
+    pub(super) fn regex(&self) -> Option<&Regex> {
+        let build = || RegexBuilder::new(&self.translated).backtrack_limit(MOST_BACKTRACKS).build();
+        self.regex.get_or_init(|| build().ok()).as_ref()
+    }
+
+    /// Whether it matches any part of `value`. `None` if it is not enforced, or too costly to tell.
+    pub fn is_match(&self, value: &str) -> Option<bool> {
+        let looks_ahead = self.text.contains("(?=") || self.text.contains("(?!");
+        let is_anchored = self.text.starts_with('^') || self.text.starts_with(r"\A");
+        if looks_ahead && !is_anchored && value.len() > LONGEST_VALUE_REREAD {
+            return None;
         }
-        Ok(false)
+        self.regex()?.is_match(value).ok()
     }
 }
 

@@ -1,7 +1,7 @@
-use super::{Budget, Exhausted, Pattern};
+use super::Pattern;
 
-fn find(pattern: &str, text: &str) -> Result<bool, Exhausted> {
-    Pattern::parse(pattern).unwrap().is_match(text, &mut Budget(2_000_000))
+fn find(pattern: &str, text: &str) -> Option<bool> {
+    Pattern::parse(pattern).unwrap().is_match(text)
 }
 
 #[test]
@@ -19,12 +19,22 @@ fn java_syntax_has_java_meaning() {
         (r"^\p{L}{1,65535}$", "é中", "é1"),
         (r"^(?!aws:).+(?<!\.git)$", "a", "a.git"),
         (r"^(a|b)\1$", "bb", "ab"),
-        (r"^(?:a\1|b)$", "b", "a"),
         (r"^(ab){2,3}$", "ababab", "abababab"),
         (r"^a*+[ab]$", "aab", "aa"),
         (r"^\Qa.\E$", "a.", "ab"),
+        (r"^\W\D\S$", "é٣\u{a0}", "a1 "),
+        (r"^(?!.*x)", "a\rx", "ax"),
+        (r"a$\n", "a\n", "ab\n"),
+        (r"^[[:digit:]]$", ":", "x"),
+        (r"^[]\&\&~~-]+\<$", "]&~-<", "a<"),
+        (r"^a{2}{3}$", "aa", "aaaaaa"),
+        (r"^[^\uD800-\uDFFF]$", "a", "ab"),
     ] {
-        assert_eq!((find(pattern, good), find(pattern, bad)), (Ok(true), Ok(false)), "{pattern}");
+        assert_eq!(
+            (find(pattern, good), find(pattern, bad)),
+            (Some(true), Some(false)),
+            "{pattern}"
+        );
     }
 }
 
@@ -33,20 +43,36 @@ fn what_only_json_schema_accepts_is_accepted() {
     for (pattern, text) in
         [(r"^\s$", "\u{a0}"), ("^.+$", "a\rb"), ("^[[:digit:]]$", "7"), (r"^[a[\]]+$", "[a]")]
     {
-        assert_eq!(find(pattern, text), Ok(true), "{pattern}");
+        assert_eq!(find(pattern, text), Some(true), "{pattern}");
     }
 }
 
 #[test]
 fn nested_repeats_and_long_values_are_cheap() {
-    assert_eq!(find("^(a+)+$", &format!("{}!", "a".repeat(200))), Ok(false));
-    assert_eq!(find(".*.*[a-z]+!", &"a".repeat(10_000)), Ok(false));
-    assert_eq!(find(r"^[\s\S]*$", &"a".repeat(1_000_000)), Ok(true));
+    assert_eq!(find("^(a+)+$", &format!("{}!", "a".repeat(200))), Some(false));
+    assert_eq!(find(".*.*[a-z]+!", &"a".repeat(10_000)), Some(false));
+    assert_eq!(find(r"^[\s\S]*$", &"a".repeat(1_000_000)), Some(true));
 }
 
 #[test]
 fn a_broken_pattern_is_refused() {
-    for pattern in ["(", ")", "[a", "[z-a]", "*", r"\", r"\y", r"\p{No such}", &"(".repeat(9999)] {
+    for pattern in ["(", ")", "[a", "[z-a]", "*", r"\", r"\y", &"(".repeat(9999)] {
         assert!(Pattern::parse(pattern).is_err(), "{pattern}");
     }
+}
+
+#[test]
+fn a_large_count_is_exact() {
+    for pattern in [r"^[\p{L}\p{Z}]{1,2048}$", "^(?:é|ab){1,2048}$"] {
+        let verdicts = [0, 2048, 2049].map(|length| find(pattern, &"é".repeat(length)));
+        assert_eq!(verdicts, [Some(false), Some(true), Some(false)], "{pattern}");
+    }
+}
+
+#[test]
+fn what_has_no_translation_or_costs_too_much_gives_no_verdict() {
+    for pattern in [r"\X", r"\p{InGreek}", "(?m)^a$", "(?x) a", r"\cA", r"\01", r"^(?:a\1|b)$"] {
+        assert_eq!(find(pattern, "a"), None, "{pattern}");
+    }
+    assert_eq!(find(r"(a|a|aa)*\1(?=b)", &"a".repeat(80)), None);
 }

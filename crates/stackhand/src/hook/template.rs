@@ -5,19 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::payload::{object, properties_of};
-use crate::hook::{Action, MaybeKnown, RemovalPolicy, ResourceChange};
-use crate::protocol::fields::Fields;
+use super::change::{Action, RemovalPolicy, ResourceChange};
+use super::maybe_known::MaybeKnown;
+use super::properties::{LONGEST_NAME, object, properties_of, refuse_macros, unexpanded};
+use crate::fields::Fields;
 use crate::text::shorten;
 use crate::yaml::Yaml;
 use crate::{Error, Result, schemaless};
 
 /// It adds only functions, and a loop among the resources is refused by itself.
 const HARMLESS_TRANSFORM: &str = "AWS::LanguageExtensions";
-const LONGEST_NAME: usize = 255;
 
 /// The new template's resources in its order, and then those that only the previous one has.
-pub(crate) fn stack_changes(
+pub(super) fn stack_changes(
     action: Action,
     template: Option<&str>,
     previous: Option<&str>,
@@ -151,18 +151,4 @@ fn yaml_to_json(text: &str) -> Result<String> {
         Some(line) => Err(refuse(line, "CloudFormation does not read YAML's merge key")),
         None => Ok(yaml.json),
     }
-}
-
-pub(super) fn refuse_macros(fields: &Fields<'_>) -> Result<()> {
-    match fields.entries().find(|(key, _)| key.starts_with("Fn::")) {
-        Some((key, _)) => Err(unexpanded(&shorten(key, LONGEST_NAME))),
-        None => Ok(()),
-    }
-}
-
-fn unexpanded(what: &str) -> Error {
-    Error::internal(format!(
-        "{what} hides what it makes until CloudFormation expands it. Have the hook judge this stack's \
-         resources or change sets instead."
-    ))
 }

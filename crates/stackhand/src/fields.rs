@@ -10,63 +10,63 @@ use crate::text::grouped;
 use crate::{Code, Error, Result, Tags};
 
 /// As large as a whole template may be.
-pub(super) const LARGEST_PROPERTIES: usize = 1 << 20;
+pub(crate) const LARGEST_PROPERTIES: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
+pub(crate) struct Fields<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Fields<'a> {
     /// Anything but a JSON object has no fields, and a null is the same as nothing.
-    pub(super) fn parse(json: &'a str) -> Self {
+    pub(crate) fn parse(json: &'a str) -> Self {
         let mut fields: BTreeMap<String, &RawValue> =
             serde_json::from_str(json).unwrap_or_default();
         fields.retain(|_, value| value.get() != "null");
         Self(fields)
     }
 
-    pub(super) fn has(&self, key: &str) -> bool {
+    pub(crate) fn has(&self, key: &str) -> bool {
         self.0.contains_key(key)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The field's JSON text.
-    pub(super) fn raw(&self, key: &str) -> Option<&'a str> {
+    pub(crate) fn raw(&self, key: &str) -> Option<&'a str> {
         self.0.get(key).map(|value| value.get())
     }
 
     /// Each field's name and JSON text.
-    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.get()))
     }
 
     /// The text of a document that comes inside a string, or as JSON in its place.
-    pub(super) fn document(&self, key: &str) -> Option<String> {
+    pub(crate) fn document(&self, key: &str) -> Option<String> {
         let raw = self.raw(key)?;
         if raw.starts_with(['{', '[']) { Some(raw.to_owned()) } else { self.text(key) }
     }
 
     /// A whole number, which may come as a string.
-    pub(super) fn count(&self, key: &str) -> Option<u64> {
+    pub(crate) fn count(&self, key: &str) -> Option<u64> {
         self.raw(key)?.trim_matches('"').parse().ok()
     }
 
-    pub(super) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+    pub(crate) fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         serde_json::from_str(self.0.get(key)?.get()).ok()
     }
 
-    pub(super) fn text(&self, key: &str) -> Option<String> {
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
         self.get::<String>(key).filter(|text| !text.is_empty())
     }
 
-    pub(super) fn nested(&self, key: &str) -> Self {
+    pub(crate) fn nested(&self, key: &str) -> Self {
         self.0.get(key).map(|value| Self::parse(value.get())).unwrap_or_default()
     }
 
-    pub(super) fn tags(&self, key: &str) -> Tags {
+    pub(crate) fn tags(&self, key: &str) -> Tags {
         let tags = self.nested(key);
         let value =
             |key: &str, raw: &RawValue| tags.get(key).unwrap_or_else(|| raw.get().to_owned());
@@ -74,17 +74,17 @@ impl<'a> Fields<'a> {
     }
 
     /// SNS delivers one record at a time.
-    pub(super) fn sns_message(&self) -> Option<String> {
+    pub(crate) fn sns_message(&self) -> Option<String> {
         let records: Vec<&RawValue> = serde_json::from_str(self.0.get("Records")?.get()).ok()?;
         Self::parse(records.first()?.get()).nested("Sns").text("Message")
     }
 
     /// A set of properties, which is empty if the field is absent.
-    pub(super) fn properties(&self, key: &str) -> Result<Value> {
+    pub(crate) fn properties(&self, key: &str) -> Result<Value> {
         Self::read_properties(self.raw(key).unwrap_or("{}"))
     }
 
-    pub(super) fn read_properties(json: &str) -> Result<Value> {
+    pub(crate) fn read_properties(json: &str) -> Result<Value> {
         let refuse =
             |why: String| Err(Error::new(Code::InvalidRequest, format!("The properties {why}.")));
         if json.len() > LARGEST_PROPERTIES {

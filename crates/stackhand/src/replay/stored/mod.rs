@@ -17,6 +17,34 @@ use self::writer::Writer;
 use crate::text::ascii_json;
 use crate::{Error, Result};
 
+/// A value that a step may return or keep: anything that serde can write and read back.
+///
+/// The AWS SDK's types are not, on purpose. The journal has to stay small, so return only the few
+/// fields that later steps need.
+///
+/// A value that would not come back as it was fails its step: a number that is not finite, or a field
+/// under `skip_serializing` or `skip_deserializing`. Serde hides a `skip` field altogether, and a
+/// `skip_serializing` one under `flatten`, `tag` or `untagged`: those come back as their defaults.
+///
+/// ```
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Rollout {
+///     deployment: String,
+/// }
+///
+/// fn can_be_stored<T: stackhand::Stored>() {}
+/// can_be_stored::<Rollout>();
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored in the journal",
+    label = "a step's result is stored, and replayed in later invocations",
+    note = "return only the fields that later steps need, in a type that derives `Serialize` and `Deserialize`"
+)]
+pub trait Stored: Serialize + DeserializeOwned + Send {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + Send> Stored for T {}
+
 /// The only key of an object that stands for `Some` of its value.
 const SOME: &str = "stackhand:some";
 

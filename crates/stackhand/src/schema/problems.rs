@@ -1,4 +1,4 @@
-//! Validation, with errors that name the property and say what was expected. Any value may be a
+//! Puts what is wrong with properties into words: which one, and what was expected. Any value may be a
 //! secret, so none is quoted but a short word in a number's or a boolean's place.
 
 use jsonschema::ValidationError;
@@ -9,40 +9,27 @@ use serde_path_to_error::Segment;
 
 use super::facets::{Facets, type_of};
 use super::path::Path;
-use super::validator::{PATTERN, Validator};
-use crate::schemaless::NOT_KNOWN;
 use crate::text::shorten;
 use crate::{Code, Error, Result};
 
 const PROBLEMS_SHOWN: usize = 5;
-/// In larger properties, validation stops at the first error.
-const MOST_VALUES_CHECKED_WHOLE: usize = 2000;
 const LONGEST_QUOTE: usize = 80;
 /// Shorter than any password that IAM accepts.
 const LONGEST_WORD: usize = 5;
 const LEAST_SIMILARITY: f64 = 0.6;
 
-pub(super) fn check(
-    validator: &mut Validator,
-    document: &Value,
-    rules: &Value,
-    properties: &Value,
-) -> Result<()> {
-    if validator.ask(properties, |rules| rules.is_valid(properties))? {
-        return Ok(());
-    }
-    // The validator gathers every error before it yields one, and each takes kilobytes.
-    let is_large = count_values(properties) > MOST_VALUES_CHECKED_WHOLE;
-    let errors: Vec<_> = validator.ask(properties, |rules| match is_large {
-        true => rules.validate(properties).err().into_iter().collect(),
-        false => rules.iter_errors(properties).collect(),
-    })?;
+/// Why a hook's plain field takes no value that is still to be settled.
+pub(crate) const NOT_KNOWN: &str = "the value is a function, a dynamic reference or not known yet. \
+                                    Read it as `MaybeKnown`, outside serde's `flatten` and `untagged`";
+
+/// `known` is what the schema declares.
+pub(super) fn describe(errors: &[ValidationError<'_>], known: &Facets<'_>) -> Error {
     let mut problems = Vec::new();
     for error in errors {
         let path = Path::from_pointer(error.instance_path().as_str());
         match error.kind() {
             Rule::AdditionalProperties { unexpected } => {
-                let known = Facets::new(document, [rules]).at(&path);
+                let known = known.clone().at(&path);
                 // First, since a misspelt name also shows up as a missing one.
                 let shown = unexpected.iter().take(PROBLEMS_SHOWN + 1);
                 problems.splice(..0, shown.map(|name| unknown(&path, name, &known)));
@@ -51,24 +38,14 @@ pub(super) fn check(
                 let path = path.child(property.as_str().unwrap_or_default());
                 problems.push(format!("{path}: required, but missing."));
             }
-            _ => problems.push(format!("{path}: {}.", unmet(&error))),
+            _ => problems.push(format!("{path}: {}.", unmet(error))),
         }
     }
     if problems.len() > PROBLEMS_SHOWN {
         problems.truncate(PROBLEMS_SHOWN);
         problems.push("There are more.".to_owned());
-    } else if is_large {
-        problems.push("There may be more.".to_owned());
     }
-    Err(Error::new(Code::InvalidRequest, problems.join(" ")))
-}
-
-fn count_values(value: &Value) -> usize {
-    1 + match value {
-        Value::Object(object) => object.values().map(count_values).sum(),
-        Value::Array(items) => items.iter().map(count_values).sum(),
-        _ => 0,
-    }
+    Error::new(Code::InvalidRequest, problems.join(" "))
 }
 
 /// Builds a model, which may be stricter than its schema: a `u16` has a range, for one.
@@ -106,7 +83,7 @@ fn without_value(complaint: &str) -> String {
         Some(kind) => kind,
         None => return format!("expected {expected}"),
     };
-    format!("expected {expected}, got {}", in_words(kind))
+    format!("expected {expected}, got {}", type_in_words(kind))
 }
 
 fn unknown(parent: &Path, name: &str, known: &Facets<'_>) -> String {
@@ -128,9 +105,9 @@ pub(super) fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> O
 
 fn unmet(error: &ValidationError<'_>) -> String {
     let expected = match error.kind() {
-        Rule::Type { kind: TypeKind::Single(only) } => in_words(&only.to_string()).to_owned(),
+        Rule::Type { kind: TypeKind::Single(only) } => type_in_words(&only.to_string()).to_owned(),
         Rule::Type { kind: TypeKind::Multiple(several) } => {
-            let names: Vec<_> = several.iter().map(|one| in_words(&one.to_string())).collect();
+            let names: Vec<_> = several.iter().map(|one| type_in_words(&one.to_string())).collect();
             names.join(" or ")
         }
         Rule::Enum { options } => {
@@ -150,7 +127,7 @@ fn unmet(error: &ValidationError<'_>) -> String {
         Rule::MaxItems { limit } => format!("at most {limit} item(s)"),
         Rule::MinProperties { limit } => format!("at least {limit} key(s)"),
         Rule::MaxProperties { limit } => format!("at most {limit} key(s)"),
-        Rule::Custom { keyword, message } if keyword == PATTERN => message.clone(),
+        Rule::Custom { message, .. } => message.clone(),
         Rule::PropertyNames { error } => {
             return format!("has a bad key ({})", unmet(error));
         }
@@ -175,7 +152,7 @@ fn unmet(error: &ValidationError<'_>) -> String {
             format!("expected {expected}, got {text:?}")
         }
         value if matches!(error.kind(), Rule::Type { .. }) => {
-            format!("expected {expected}, got {}", in_words(type_of(value)))
+            format!("expected {expected}, got {}", type_in_words(type_of(value)))
         }
         _ => format!("expected {expected}"),
     }
@@ -189,7 +166,7 @@ fn is_misplaced_word(text: &str, rule: &Rule) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphabetic())
 }
 
-fn in_words(json_type: &str) -> &'static str {
+fn type_in_words(json_type: &str) -> &'static str {
     match json_type {
         "boolean" => "true or false",
         "integer" => "an integer",

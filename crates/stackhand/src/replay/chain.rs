@@ -1,6 +1,5 @@
 //! What steps share with the protocol that drives them: the journal, and a way to pause.
 
-use std::collections::HashMap;
 use std::future::pending;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,43 +7,25 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
+use tracing::Instrument;
 
-use super::journal::{Finished, Journal, Kind, Open};
-use super::room::{Room, STEP_ROOM};
-use super::stored::{decode, encode};
-use super::{Deadline, Deadlines};
+use super::cursor::Cursor;
+use super::deadlines::{Deadline, Deadlines};
+use super::journal::{Finished, Fork, Journal, Kind, Open, mismatch};
+use super::pause::{Pause, Paused, Store};
+use super::room::{Room, Space, claim};
+use super::stored::{Stored, decode, encode};
 use crate::text::{ascii_json, digest, shorten};
 use crate::time::between;
-use crate::{Error, Request, Result, Stored, secret, secs};
+use crate::{Error, Request, Result, secret, secs};
 
 const LONGEST_PROGRESS: usize = 1000;
-
-/// Why a step hands control to the protocol. To suspend, the protocol simply never resumes it, so
-/// there is no error for rollback code to catch by mistake.
-pub(crate) enum Pause {
-    /// A step is about to begin, and the journal or the identifier has changed since the last one.
-    /// Pausing here, and not as a step ends, lets the handler `identify` what that step made.
-    Changed(Store),
-    /// Nothing to do for this long.
-    Wait(Duration),
-    /// The handler no longer matches its journal, and must not go on.
-    Abort(Error),
-}
-
-/// How much it matters that a change is stored before the next step.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Store {
-    IfCheap,
-    Must,
-}
-
-pub(crate) type Paused = (Pause, oneshot::Sender<()>);
 
 /// One chain of steps: the handler's own, or a branch.
 pub(crate) struct Replay {
     pub(crate) request: Request,
     deadlines: Deadlines,
-    pub(super) room: Room,
+    room: Room,
     /// To the protocol, or for a branch, to its fork.
     pauses: mpsc::UnboundedSender<Paused>,
     state: Arc<Mutex<State>>,
@@ -71,27 +52,6 @@ struct State {
     refusal: Option<Error>,
 }
 
-#[derive(Default)]
-struct Cursor {
-    /// How many finished steps have been passed, in all and by name.
-    position: usize,
-    passed: HashMap<String, u32>,
-    rolling_back: bool,
-    changed: Option<Store>,
-    /// Whether the handler could go on without the latest step's result.
-    may_skip: bool,
-    /// The positions of the failed steps that count as done.
-    skipped: Vec<usize>,
-}
-
-impl Cursor {
-    fn pass(&mut self, step: &Finished) {
-        self.position += 1;
-        *self.passed.entry(step.name.clone()).or_default() += 1;
-        self.rolling_back |= step.kind == Kind::Rollback;
-    }
-}
-
 /// Held for the length of a step.
 pub(crate) struct Turn<'a>(&'a AtomicBool);
 
@@ -102,7 +62,7 @@ impl Drop for Turn<'_> {
 }
 
 impl Replay {
-    pub(super) fn new(
+    pub(crate) fn new(
         request: Request,
         journal: Journal,
         deadlines: Deadlines,
@@ -140,7 +100,6 @@ impl Replay {
         (label, key): (&str, &str),
         pauses: mpsc::UnboundedSender<Paused>,
     ) -> Self {
-        self.state().journal.allow_forks();
         self.fork(|fork| {
             fork.running.entry(index).or_default();
             fork.begun = fork.begun.max(index + 1);
@@ -173,25 +132,18 @@ impl Replay {
         self.cursor.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn is_branch(&self) -> bool {
-        !self.path.is_empty()
-    }
-
-    pub(super) fn running_branches(&self) -> usize {
-        self.state().journal.open.as_ref().map_or(0, super::branches::running)
-    }
-
-    pub(super) fn is_rolling_back(&self) -> bool {
+    fn is_rolling_back(&self) -> bool {
         self.cursor().rolling_back
     }
 
-    /// The characters that the journal and the identifier take, but for this chain's open step.
-    pub(super) fn used(&self) -> usize {
+    /// The room that the journal and the identifier leave, but for this chain's open step.
+    pub(crate) fn space(&self) -> Space {
         let own = if self.path.is_empty() { 0 } else { self.open(|step| ascii_json(step).len()) };
-        let state = self.state();
-        let forks = state.journal.open.as_ref().filter(|_| !self.path.is_empty());
+        let (is_rolling_back, state) = (self.is_rolling_back(), self.state());
+        let fork = state.journal.open.as_ref().filter(|_| !self.path.is_empty());
         let id = state.id.as_ref().map_or(0, |id| ascii_json(id).len());
-        (state.length + id + forks.map_or(0, super::branches::claim)).saturating_sub(own)
+        let used = (state.length + id + fork.map_or(0, claim)).saturating_sub(own);
+        Space { room: self.room, used, is_rolling_back, branches: fork.map(Open::running_branches) }
     }
 
     /// Ends the operation if another step of this chain is under way, since their order could differ in
@@ -202,7 +154,7 @@ impl Replay {
                 "The handler began step \"{name}\" inside or beside another. Await one step at a time, \
                  or use `op.join` or `op.map`, and in each branch the `Op` that it is given."
             );
-            self.pause(Pause::Abort(Error::internal(message))).await;
+            self.abort::<()>(Error::internal(message)).await;
         }
         Turn(&self.is_in_step)
     }
@@ -216,7 +168,7 @@ impl Replay {
     pub(crate) async fn permit_call(&self) {
         let refusal = self.state().refusal.clone();
         if let Some(refusal) = refusal {
-            self.pause(Pause::Abort(refusal)).await;
+            self.abort::<()>(refusal).await;
         }
     }
 
@@ -320,15 +272,31 @@ impl Replay {
     /// Pauses the open step for `delay`.
     pub(crate) async fn wait(&self, delay: Duration) {
         if !self.path.is_empty() {
-            let due = between(self.request.started_at(), self.now() + delay).as_secs();
-            self.open(|step| step.due = due.try_into().unwrap_or(u32::MAX));
+            self.open(|step| step.due = self.second_of(self.now() + delay));
         }
         self.pause(Pause::Wait(delay)).await;
     }
 
-    async fn mismatch<T>(&self, what: String) -> T {
-        self.pause(Pause::Abort(mismatch(&what))).await;
+    /// Ends the operation over the handler's head, and so never returns.
+    pub(super) async fn abort<T>(&self, error: Error) -> T {
+        self.pause(Pause::Abort(error)).await;
         pending().await
+    }
+
+    /// Takes one step: its stored result, or else that of `work`, which is then journalled.
+    pub(crate) async fn step<T: Stored, Fut: Future<Output = Result<T>>>(
+        &self,
+        name: &str,
+        kind: Kind,
+        store: Store,
+        work: impl FnOnce() -> Fut,
+    ) -> Result<T> {
+        let _turn = self.take_turn(name).await;
+        if let Some(stored) = self.recall(name, kind).await {
+            return stored;
+        }
+        let work = async { self.finish(name, kind, work().await, store) };
+        work.instrument(tracing::info_span!("step", step = name)).await
     }
 
     /// The next step's stored result. If it has none, that step becomes the open one.
@@ -341,10 +309,7 @@ impl Replay {
             self.pause(Pause::Changed(store)).await;
         }
         self.cursor().may_skip = size_of::<T>() == 0 && decode::<T>(&Value::Null).is_some();
-        let is_skipped = {
-            let cursor = self.cursor();
-            cursor.skipped.contains(&cursor.position)
-        };
+        let is_skipped = self.cursor().is_at_skipped();
         match self.stored_step(name, kind) {
             Ok(None) => {
                 let second = self.open(|step| step.due);
@@ -359,14 +324,16 @@ impl Replay {
             }
             Ok(Some(step)) => match decode(&step.value) {
                 Some(value) => Some(Ok(value)),
-                None => self.mismatch(format!("step \"{name}\" now returns another type")).await,
+                None => {
+                    self.abort(mismatch(&format!("step \"{name}\" now returns another type"))).await
+                }
             },
-            Err(what) => self.mismatch(what).await,
+            Err(what) => self.abort(mismatch(&what)).await,
         }
     }
 
     fn stored_step(&self, name: &str, kind: Kind) -> Result<Option<Finished>, String> {
-        let offset = between(self.request.started_at(), self.now()).as_secs();
+        let offset = self.second_of(self.now());
         let mut state = self.state();
         let (steps, open) =
             state.journal.steps(&self.path).ok_or("it used the `Op` of a branch that has ended")?;
@@ -374,8 +341,7 @@ impl Replay {
         let (stored_kind, stored_name) = match &finished {
             Some(step) => (step.kind, &step.name),
             None => {
-                let fresh = || Open::new(kind, name, offset.try_into().unwrap_or(u32::MAX));
-                let open = open.get_or_insert_with(fresh);
+                let open = open.get_or_insert_with(|| Open::new(kind, name, offset));
                 (open.kind, &open.name)
             }
         };
@@ -397,26 +363,14 @@ impl Replay {
     /// If `error` is that of the latest step, and that has no result to give, counts the step as done
     /// and lets the handler run again. Every invocation comes to the same, so nothing is stored.
     pub(crate) fn skip_and_rewind(&self, error: &Error) -> bool {
-        let (state, mut cursor) = (self.state(), self.cursor());
-        let Some(latest) = cursor.position.checked_sub(1) else { return false };
-        let failure = state.journal.finished.get(latest).and_then(|step| step.failure.clone());
-        let is_cause = failure.map(Error::from).is_some_and(|it| it.aws_code() == error.aws_code());
-        if !is_cause || !cursor.may_skip || cursor.skipped.contains(&latest) {
-            return false;
-        }
-        let skipped = [&cursor.skipped[..], &[latest]].concat();
-        *cursor = Cursor { skipped, changed: cursor.changed, ..Cursor::default() };
-        true
+        let state = self.state();
+        self.cursor().skip_and_rewind(&state.journal.finished, error)
     }
 
     /// The error of the last call, if that was skipped. Where there are only waits, of a skipped wait.
     pub(crate) fn skipped_last_call(&self) -> Option<Error> {
-        let (state, cursor) = (self.state(), self.cursor());
-        let steps = &state.journal.finished;
-        let last = steps.iter().rposition(|step| step.kind != Kind::Wait);
-        let last =
-            last.or(cursor.skipped.last().copied()).filter(|it| cursor.skipped.contains(it))?;
-        steps.get(last)?.failure.clone().map(Error::from)
+        let state = self.state();
+        self.cursor().skipped_last_call(&state.journal.finished)
     }
 
     /// Reads or changes the step that `recall` opened.
@@ -429,6 +383,16 @@ impl Replay {
             .unwrap_or_default()
     }
 
+    /// Reads or changes the fork that `recall` opened.
+    pub(super) fn fork<T: Default>(&self, action: impl FnOnce(&mut Fork) -> T) -> T {
+        self.open(|step| action(step.fork.get_or_insert_default()))
+    }
+
+    /// `time` as the journal has it: in whole seconds from the operation's start.
+    pub(crate) fn second_of(&self, time: SystemTime) -> u32 {
+        between(self.request.started_at(), time).as_secs().try_into().unwrap_or(u32::MAX)
+    }
+
     pub(crate) fn open_since(&self) -> SystemTime {
         self.request.started_at() + secs(self.open(|step| step.offset).into())
     }
@@ -439,13 +403,13 @@ impl Replay {
         };
         match decode(&stored) {
             Some(state) => state,
-            None => self.mismatch(format!("step \"{name}\" now keeps another type")).await,
+            None => self.abort(mismatch(&format!("step \"{name}\" now keeps another type"))).await,
         }
     }
 
     pub(crate) fn keep_poll_state(&self, name: &str, state: &impl Stored) -> Result<()> {
         let (state, _) = encode(name, state)?;
-        self.fit(name, ascii_json(&state).len() + name.len() + STEP_ROOM)?;
+        self.space().ensure_for_step(name, ascii_json(&state).len())?;
         self.open(|step| step.state = Some([state]));
         Ok(())
     }
@@ -459,8 +423,8 @@ impl Replay {
         store: Store,
     ) -> Result<T> {
         let mut step = Finished { kind, name: name.to_owned(), value: Value::Null, failure: None };
-        let result = result.and_then(|value| self.store_value(&mut step, &value));
-        let result = result.map_err(|error| self.store_failure(&mut step, &error));
+        let result = result.and_then(|value| self.space().store_value(&mut step, &value));
+        let result = result.map_err(|error| self.space().store_failure(&mut step, &error));
         match &result {
             Ok(_) => tracing::info!("step finished"),
             Err(error) => {
@@ -470,9 +434,6 @@ impl Replay {
         let (mut state, mut cursor) = (self.state(), self.cursor());
         cursor.pass(&step);
         cursor.changed = cursor.changed.max(Some(store));
-        if kind == Kind::Fork {
-            state.journal.allow_forks();
-        }
         if self.path.is_empty() {
             state.length += ascii_json(&step).len() + 1;
         }
@@ -485,11 +446,4 @@ impl Replay {
         state.is_handlers_progress = false;
         result
     }
-}
-
-pub(super) fn mismatch(what: &str) -> Error {
-    Error::internal(format!(
-        "The handler no longer matches this operation's journal: {what}. It was changed during the \
-         operation, or does not take the same steps in every invocation."
-    ))
 }

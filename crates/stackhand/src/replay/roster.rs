@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::journal::Fork;
 use crate::stamp::short_digest;
 
 /// The length of a `short_digest`.
@@ -47,9 +46,12 @@ impl Roster {
         if marks.len() <= room { Self::Marks(marks) } else { Self::Digest(short_digest(&marks)) }
     }
 
-    /// Each key's position in `fork`. `None` if one is new, or one is missing that had work left or a
-    /// result.
-    pub(super) fn positions(&self, keys: &[String], fork: &Fork) -> Option<Vec<usize>> {
+    /// Each key's position in the fork. `None` if one is new, or one is missing that is not spent.
+    pub(super) fn positions(
+        &self,
+        keys: &[String],
+        is_spent: impl Fn(usize) -> bool,
+    ) -> Option<Vec<usize>> {
         let marks = marks(keys);
         let known = match self {
             Self::Marks(known) if *known != marks => known,
@@ -59,10 +61,7 @@ impl Roster {
         let mut unseen: HashMap<_, _> = known.as_bytes().chunks(MARK).zip(0..).collect();
         let positions = marks.as_bytes().chunks(MARK).map(|mark| unseen.remove(mark));
         let positions = positions.collect::<Option<Vec<usize>>>()?;
-        let is_spent = |position: &usize| {
-            !fork.is_left(*position) && fork.results.get(*position).is_none_or(Value::is_null)
-        };
-        unseen.values().all(is_spent).then_some(positions)
+        unseen.into_values().all(is_spent).then_some(positions)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Runs branches at once, and shows the protocol one handler that pauses when they all do.
 
 use std::collections::BTreeMap;
-use std::future::pending;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -10,9 +9,11 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 
+use super::branches::OpenFork;
+use super::chain::Replay;
 use super::journal::Kind;
+use super::pause::{Pause, Store};
 use super::roster::Results;
-use super::{Pause, Replay, Store};
 use crate::time::FOREVER;
 use crate::{Error, Result, secs};
 
@@ -78,9 +79,12 @@ pub(crate) async fn run(
     let results: Results = match replay.recall(name, Kind::Fork).await {
         Some(stored) => stored?,
         None => {
-            let Some(positions) = replay.enrol(&keys) else { return changed(replay, name).await };
+            let fork = OpenFork { replay, name };
+            let Some(positions) = fork.enrol(&keys) else {
+                return replay.abort(changed(name)).await;
+            };
             let branches = positions.iter().copied().zip(branches).collect();
-            let results = drive(replay, name, branches, limit.max(1)).await.map(|values| {
+            let results = drive(&fork, branches, limit.max(1)).await.map(|values| {
                 let value = |position: &usize| values.get(*position).cloned().unwrap_or_default();
                 Results::new(&keys, positions.iter().map(value).collect())
             });
@@ -89,43 +93,41 @@ pub(crate) async fn run(
     };
     match results.of(&keys) {
         Some(results) => Ok(results),
-        None => changed(replay, name).await,
+        None => replay.abort(changed(name)).await,
     }
 }
 
-async fn changed<T>(replay: &Replay, name: &str) -> T {
-    let error = Error::internal(format!(
+fn changed(name: &str) -> Error {
+    Error::internal(format!(
         "The items of step \"{name}\" changed between invocations, so it is not known which are done. \
          Take them from the properties or from an earlier step, and sort a long list. For a listing that \
          the work itself changes, use `op.pages`."
-    ));
-    replay.pause(Pause::Abort(error)).await;
-    pending().await
+    ))
 }
 
 /// Takes the branches, and returns their results, by position.
 async fn drive(
-    replay: &Replay,
-    name: &str,
+    fork: &OpenFork<'_>,
     mut left: BTreeMap<usize, Work<'_>>,
     limit: usize,
 ) -> Result<Vec<Value>> {
+    let OpenFork { replay, name } = *fork;
     let (sender, mut pauses) = mpsc::unbounded_channel();
     let (mut running, mut paused) = (FuturesUnordered::new(), Paused::default());
     let (begun, has_roster) = replay.fork(|fork| (fork.begun, fork.roster.is_some()));
     replay.fork(|fork| left.retain(|index, _| fork.is_left(*index)));
     let mut left = left.into_iter().peekable();
     loop {
-        while let Some((index, Work { key, is_named, steps })) = left.next_if(|(index, _)| {
-            *index < begun || (running.len() < limit && replay.may_branch(name))
-        }) {
+        while let Some((index, Work { key, is_named, steps })) = left
+            .next_if(|(index, _)| *index < begun || (running.len() < limit && fork.may_branch()))
+        {
             let label = if is_named { key.clone() } else { index.to_string() };
             let key = if has_roster { &key } else { &label };
             let work = steps(replay.branch(name, index, (&label, key), sender.clone()));
             running.push(async move { (index, label, work.await) });
         }
         if running.is_empty() {
-            return replay.join();
+            return fork.join();
         }
         let is_idle = paused.len() == running.len();
         if let Some((_, by)) = &mut paused.store
@@ -149,7 +151,7 @@ async fn drive(
         let timer = timers.min().unwrap_or_else(|| Instant::now() + FOREVER);
         tokio::select! {
             biased;
-            Some((index, label, result)) = running.next() => replay.end_branch(name, index, &label, result),
+            Some((index, label, result)) = running.next() => fork.end_branch(index, &label, result),
             Some((pause, resume)) = pauses.recv() => match pause {
                 Pause::Wait(delay) => paused.sleeping.push((Instant::now() + delay, resume)),
                 Pause::Changed(store) => paused.hold(store, resume),

@@ -8,8 +8,7 @@ use serde_json::Value;
 use super::roster::Roster;
 use crate::{Code, Error, Result};
 
-/// An operation keeps format 1 until it forks.
-const FIRST_FORMAT: u64 = 1;
+/// Format 1 lacked only forks, so it is read as this one.
 const FORMAT: u64 = 2;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -30,8 +29,9 @@ pub(crate) struct Journal {
     pub(crate) slowdown: u8,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Kind {
+    #[default]
     #[serde(rename = "c")]
     Call,
     #[serde(rename = "w")]
@@ -89,7 +89,7 @@ impl From<Failure> for Error {
 }
 
 /// The step under way.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Open {
     #[serde(rename = "k")]
     pub(crate) kind: Kind,
@@ -148,6 +148,11 @@ impl Fork {
     pub(super) fn is_left(&self, position: usize) -> bool {
         position >= self.begun || self.running.contains_key(&position)
     }
+
+    /// Whether that branch has ended, and left no result.
+    pub(super) fn is_spent(&self, position: usize) -> bool {
+        !self.is_left(position) && self.results.get(position).is_none_or(Value::is_null)
+    }
 }
 
 /// The steps of one branch.
@@ -178,46 +183,32 @@ fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
 
 impl Open {
     pub(crate) fn new(kind: Kind, name: &str, offset: u32) -> Self {
-        let name = name.to_owned();
-        Self {
-            kind,
-            name,
-            offset,
-            tries: 0,
-            failures: 0,
-            pages: 0,
-            state: None,
-            unconfirmed: None,
-            is_last_try: false,
-            due: 0,
-            fork: None,
-        }
+        Self { kind, name: name.to_owned(), offset, ..Self::default() }
+    }
+
+    fn tracks(&self) -> impl Iterator<Item = &Track> {
+        self.fork.iter().flat_map(|fork| fork.running.values())
+    }
+
+    /// How many branches are running within this step, at any depth.
+    pub(super) fn running_branches(&self) -> usize {
+        self.tracks().map(|track| 1 + track.open.as_ref().map_or(0, Self::running_branches)).sum()
     }
 
     /// Whether this, or a step in one of its branches, is a call that would fail if it were cut off.
     pub(crate) fn has_last_try(&self) -> bool {
-        let tracks = self.fork.iter().flat_map(|fork| fork.running.values());
-        self.is_last_try || tracks.filter_map(|track| track.open.as_ref()).any(Self::has_last_try)
+        self.is_last_try || self.tracks().flat_map(|track| &track.open).any(Self::has_last_try)
     }
 
     /// Whether this, or a step in one of its branches, is a call that is under way.
     pub(crate) fn has_call(&self) -> bool {
-        let mut tracks = self.fork.iter().flat_map(|fork| fork.running.values());
-        self.kind == Kind::Call
-            || tracks.any(|track| track.open.as_ref().is_some_and(Self::has_call))
+        self.kind == Kind::Call || self.tracks().flat_map(|track| &track.open).any(Self::has_call)
     }
 }
 
 impl Journal {
     pub(crate) fn new(revision: u32, started_at: u64) -> Self {
-        Self {
-            format: FIRST_FORMAT,
-            revision,
-            started_at,
-            finished: Vec::new(),
-            open: None,
-            slowdown: 0,
-        }
+        Self { format: FORMAT, revision, started_at, finished: Vec::new(), open: None, slowdown: 0 }
     }
 
     /// Opens a stored journal for a handler at `revision`.
@@ -245,10 +236,6 @@ impl Journal {
             let track = open.as_mut()?.fork.as_mut()?.running.get_mut(index)?;
             Some((&mut track.finished, &mut track.open))
         })
-    }
-
-    pub(crate) fn allow_forks(&mut self) {
-        self.format = FORMAT;
     }
 
     /// Numbers that change whenever a step or a page ends or a branch begins or ends, and not on a poll.
@@ -298,5 +285,12 @@ pub(crate) fn newer(versions: &str) -> Error {
     Error::internal(format!(
         "A newer version of the handler began this operation: it has {versions}. \
          Deploy that version again, then repeat the stack operation."
+    ))
+}
+
+pub(super) fn mismatch(what: &str) -> Error {
+    Error::internal(format!(
+        "The handler no longer matches this operation's journal: {what}. It was changed during the \
+         operation, or does not take the same steps in every invocation."
     ))
 }
