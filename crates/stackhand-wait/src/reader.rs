@@ -11,7 +11,7 @@ use aws_sdk_cloudformation::error::{ErrorMetadata, ProvideErrorMetadata, SdkErro
 use aws_sdk_cloudformation::types::{ResourceStatus, Stack, StackStatus};
 use aws_sdk_cloudformation::{Client, Config};
 use aws_types::SdkConfig;
-use stackhand::{host, secs};
+use stackhand::{host, plain_text, secs};
 use tokio::time::{sleep, timeout};
 
 use crate::{Error, Event};
@@ -134,7 +134,7 @@ impl Reader {
         match Box::pin(request.customize().config_override(once).send()).await {
             Ok(_) => Ok(true),
             Err(error) if is_throttling(&error) => Ok(false),
-            Err(error) => Err(describe(&error)),
+            Err(error) => Err(describe(error)),
         }
     }
 
@@ -160,7 +160,7 @@ impl Reader {
                 {
                     outages += 1
                 }
-                Err(error) => return Err(describe(&error)),
+                Err(error) => return Err(describe(error)),
             }
             failures = failures.saturating_add(1);
             sleep(pause_after(failures)).await;
@@ -194,31 +194,30 @@ fn is_outage<E>(error: &SdkError<E>) -> bool {
     }
 }
 
-fn describe<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> Error {
-    let message = match (error.code(), error.raw_response()) {
-        (Some(code), _) => format!("{code}: {}", error.message().unwrap_or("no message")),
-        (None, Some(response)) => {
-            format!("cannot read CloudFormation's HTTP {} answer", response.status())
-        }
-        (None, None) => {
-            let chain = || {
-                std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-            };
-            // STS or SSO may have refused to issue the credentials.
-            let refusal = chain().find_map(|error| error.downcast_ref::<ErrorMetadata>());
-            let innermost = match refusal.and_then(|it| it.code().zip(it.message())) {
-                Some((code, message)) => format!("{code}: {message}"),
-                None => chain().last().unwrap_or(error).to_string(),
-            };
-            match chain().find_map(|error| error.downcast_ref()) {
-                Some(CredentialsError::CredentialsNotLoaded(_)) => NO_CREDENTIALS.to_owned(),
-                Some(_) => format!("cannot load AWS credentials: {innermost}"),
-                None => format!("cannot reach CloudFormation: {innermost}"),
-            }
-        }
+fn describe<E: ProvideErrorMetadata + std::error::Error + 'static>(error: SdkError<E>) -> Error {
+    let code = error.code().map(str::to_owned);
+    let message = match error.raw_response().map(|response| response.status()) {
+        // The library leaves out the session token that a signature error quotes.
+        _ if code.is_some() => stackhand::Error::from(error).message().to_owned(),
+        Some(status) => format!("cannot read CloudFormation's HTTP {status} answer"),
+        None => unanswered(&error),
     };
-    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-    Error::Aws { code: error.code().map(str::to_owned), message }
+    Error::Aws { code, message: plain_text(&message) }
+}
+
+fn unanswered(error: &(dyn std::error::Error + 'static)) -> String {
+    let chain = || std::iter::successors(Some(error), |error| error.source());
+    // STS or SSO may have refused to issue the credentials.
+    let refusal = chain().find_map(|error| error.downcast_ref::<ErrorMetadata>());
+    let innermost = match refusal.and_then(|it| it.code().zip(it.message())) {
+        Some((code, message)) => format!("{code}: {message}"),
+        None => chain().last().unwrap_or(error).to_string(),
+    };
+    match chain().find_map(|error| error.downcast_ref()) {
+        Some(CredentialsError::CredentialsNotLoaded(_)) => NO_CREDENTIALS.to_owned(),
+        Some(_) => format!("cannot load AWS credentials: {innermost}"),
+        None => format!("cannot reach CloudFormation: {innermost}"),
+    }
 }
 
 /// A missing stack has no error code of its own.

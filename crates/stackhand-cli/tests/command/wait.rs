@@ -182,6 +182,9 @@ fn what_aws_refuses_is_one_line() {
         run(&mut wait(&denied, "shop")).refusal(),
         "AccessDenied: Not authorized (us-east-1)"
     );
+    let unsigned = serve_error("SignatureDoesNotMatch", "No match.\n\nIt should be\nFwoGZXIvYXdz");
+    let ran = run(&mut wait(&unsigned, "shop"));
+    assert_eq!(ran.refusal(), "SignatureDoesNotMatch: No match. (us-east-1)");
     let portal = serve(200, "<html>Please sign in</html>".into()).0;
     assert_eq!(
         run(&mut wait(&portal, "shop")).refusal(),
