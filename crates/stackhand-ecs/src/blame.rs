@@ -97,7 +97,7 @@ pub(crate) fn telling_reason(container: &Container) -> Option<&str> {
 }
 
 /// Whether it ended as a container does that ECS stops because another has ended.
-pub(crate) fn is_victim(container: &Container) -> bool {
+pub(crate) fn was_killed_by_ecs(container: &Container) -> bool {
     matches!(container.exit_code(), Some(KILLED | TERMINATED))
         && telling_reason(container).is_none()
 }

@@ -1,7 +1,5 @@
 //! Explains one stopped task.
 
-use std::fmt;
-
 use aws_sdk_ecs::types::{Container, HealthStatus, Service, Task, TaskDefinition, TaskStopCode};
 
 use crate::blame::{culprit, held_up, is_agent};
@@ -10,143 +8,60 @@ use crate::cause::{
     IMAGE_PULL, TARGET_HEALTH, TASK_CAUSES, UNKNOWN_STOP,
 };
 use crate::events::unhealthy_target;
-use crate::logs::LogStream;
 use crate::problem::Problem;
 use crate::quote::innermost;
 
-/// Why a task failed: the innermost cause, the container to blame, and what to do next.
+/// Why a task that has stopped or is stopping failed. Its task definition, if at hand, tells essential
+/// containers from sidecars, and where they log.
 ///
-/// ```
-/// use aws_sdk_ecs::types::{Container, Task, TaskStopCode};
-/// use stackhand_ecs::Diagnosis;
-///
-/// let task = Task::builder()
-///     .task_arn("arn:aws:ecs:us-east-1:123456789012:task/main/0a1b")
-///     .stop_code(TaskStopCode::EssentialContainerExited)
-///     .stopped_reason("Essential container in task exited")
-///     .containers(Container::builder().name("sidecar").exit_code(137).build())
-///     .containers(Container::builder().name("web").exit_code(1).build())
-///     .build();
-/// assert_eq!(
-///     Diagnosis::of(&task, None).unwrap().to_string(),
-///     "Essential container exited: container web, exit code 1, task 0a1b. \
-///      Read that container's logs."
-/// );
-/// ```
-#[derive(Clone)]
-pub struct Diagnosis {
-    pub(crate) cause: &'static Cause,
-    problem: Problem,
+/// `None` means that the task is not at fault: a Spot interruption, a scale-in, a retired host or a
+/// person stopped it.
+pub(crate) fn diagnose(task: &Task, definition: Option<&TaskDefinition>) -> Option<Problem> {
+    if is_blameless(task) {
+        return None;
+    }
+    let container = culprit(task, definition);
+    let ended_by_ecs = task.stop_code() == Some(&TaskStopCode::ServiceSchedulerInitiated);
+    let exit_code = container.and_then(Container::exit_code).filter(|_| !ended_by_ecs);
+    let outer = task.stopped_reason().or(task.stop_code().map(TaskStopCode::as_str));
+    let (outer, inner) = (outer.unwrap_or_default(), container.and_then(Container::reason));
+    let (cause, quote) = classify(outer, inner, exit_code);
+    let (cause, quote) = match container.filter(|_| cause.blames_container()) {
+        Some(it) if is_agent(it) => {
+            (&AGENT, if quote.is_empty() { outer.to_owned() } else { quote })
+        }
+        Some(it) if held_up(task, it) => (&DEPENDENCY, inner.unwrap_or_default().to_owned()),
+        _ => (cause, quote),
+    };
+    let has_run = task.started_at().is_some() || exit_code.is_some() || cause == &DEPENDENCY;
+    let words = format!("{outer} {}", inner.unwrap_or_default());
+    let problem = with_owner(cause, &words, container, task).quoting(&quote).in_task(task);
+    let problem = problem.in_container(container.and_then(Container::name), exit_code);
+    Some(problem.with_log_stream(task, definition.filter(|_| has_run)))
 }
 
-impl Diagnosis {
-    /// Diagnoses a task that has stopped or is stopping. Its task definition, if at hand, tells
-    /// essential containers from sidecars, and where they log.
-    ///
-    /// `None` means that the task is not at fault: a Spot interruption, a scale-in, a retired host
-    /// or a person stopped it.
-    pub fn of(task: &Task, definition: Option<&TaskDefinition>) -> Option<Self> {
-        if is_blameless(task) {
-            return None;
-        }
-        let container = culprit(task, definition);
-        let ended_by_ecs = task.stop_code() == Some(&TaskStopCode::ServiceSchedulerInitiated);
-        let exit_code = container.and_then(Container::exit_code).filter(|_| !ended_by_ecs);
-        let outer = task.stopped_reason().or(task.stop_code().map(TaskStopCode::as_str));
-        let inner = container.and_then(Container::reason);
-        let (cause, quote) = match classify(outer.unwrap_or_default(), inner, exit_code) {
-            (cause, quote) if cause.blames_container() && container.is_some_and(is_agent) => (
-                &AGENT,
-                if quote.is_empty() { outer.unwrap_or_default().to_owned() } else { quote },
-            ),
-            (cause, _)
-                if cause.blames_container() && container.is_some_and(|it| held_up(task, it)) =>
-            {
-                (&DEPENDENCY, inner.unwrap_or_default().to_owned())
-            }
-            classified => classified,
-        };
-        let words = format!("{} {}", outer.unwrap_or_default(), inner.unwrap_or_default());
-        let (cause, problem) = with_owner(cause, &words, container, task);
-        let diagnosis = Self { cause, problem: problem.quoting(&quote).in_task(task) };
-        Some(diagnosis.blaming(container.and_then(Container::name), exit_code, task, definition))
+/// As [`diagnose`], with what only the service knows about a failed load balancer health check.
+pub(crate) fn diagnose_in(
+    service: &Service,
+    task: &Task,
+    definition: Option<&TaskDefinition>,
+) -> Option<Problem> {
+    let mut problem = diagnose(task, definition)?;
+    if problem.label() != TARGET_HEALTH {
+        return Some(problem);
     }
-
-    /// The diagnosis as data.
-    pub fn problem(&self) -> Problem {
-        self.problem.clone()
+    let seen = unhealthy_target(service, problem.task().unwrap_or_default());
+    let balancers = service.load_balancers();
+    let named = |arn: &str| problem.ecs_words().is_some_and(|words| words.contains(arn));
+    let balancer = balancers.iter().find(|b| b.target_group_arn().is_some_and(named));
+    let balancer = balancer.or(balancers.first());
+    let container_port = balancer.and_then(|b| b.container_port()).map(|port| port.to_string());
+    if let Some(why) = seen.why {
+        problem = problem.quoting(&why);
     }
-
-    fn blaming(
-        self,
-        container: Option<&str>,
-        exit_code: Option<i32>,
-        task: &Task,
-        definition: Option<&TaskDefinition>,
-    ) -> Self {
-        let has_run =
-            task.started_at().is_some() || exit_code.is_some() || self.cause == &DEPENDENCY;
-        let stream = container.zip(definition).filter(|_| has_run);
-        let stream = stream.and_then(|(name, definition)| LogStream::of(task, name, definition));
-        Self { problem: self.problem.in_container(container, exit_code).logging_to(stream), ..self }
-    }
-
-    /// Adds what only the service knows about a failed load balancer health check.
-    pub(crate) fn within(
-        mut self,
-        service: &Service,
-        task: &Task,
-        definition: Option<&TaskDefinition>,
-    ) -> Self {
-        if self.cause.label != TARGET_HEALTH {
-            return self;
-        }
-        let seen = unhealthy_target(service, self.task_id());
-        let balancers = service.load_balancers();
-        let named = |arn: &str| self.problem.ecs_words().is_some_and(|words| words.contains(arn));
-        let balancer = balancers.iter().find(|b| b.target_group_arn().is_some_and(named));
-        let balancer = balancer.or(balancers.first());
-        let container_port = balancer.and_then(|b| b.container_port()).map(|port| port.to_string());
-        self.problem = self.problem.on_port(seen.port.or(container_port));
-        if let Some(why) = seen.why {
-            self.problem = self.problem.quoting(&why);
-        }
-        self.blaming(balancer.and_then(|b| b.container_name()), None, task, definition)
-    }
-
-    pub(crate) fn task_id(&self) -> &str {
-        self.problem.task().unwrap_or_default()
-    }
-
-    /// Whether no retry can succeed, as with a missing image.
-    pub(crate) fn is_fatal(&self) -> bool {
-        self.problem.is_fatal()
-    }
-
-    /// ECS reports an exit before it reports whose it was.
-    pub(crate) fn lacks_exit_code(&self) -> bool {
-        self.cause.label == EXIT && self.problem.exit_code().is_none()
-    }
-
-    pub(crate) fn label(&self) -> String {
-        match self.problem.exit_code() {
-            Some(code) if self.cause.label == EXIT => format!("exit {code}"),
-            _ => self.cause.label.to_owned(),
-        }
-    }
-}
-
-/// ECS's words are left out, since they quote images and secrets' names.
-impl fmt::Debug for Diagnosis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Diagnosis").field("cause", &self.cause.label).finish_non_exhaustive()
-    }
-}
-
-impl fmt::Display for Diagnosis {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.problem, formatter)
-    }
+    let problem = problem.on_port(seen.port.or(container_port));
+    let problem = problem.in_container(balancer.and_then(|b| b.container_name()), None);
+    Some(problem.with_log_stream(task, definition.filter(|_| task.started_at().is_some())))
 }
 
 /// The problem of `cause`, unless that is a refused pull from another account's repository. ECS words
@@ -156,17 +71,15 @@ pub(crate) fn with_owner(
     words: &str,
     container: Option<&Container>,
     task: &Task,
-) -> (&'static Cause, Problem) {
+) -> Problem {
     // A login is the task's own account's business, whoever has the image.
     let may_be_closed = [IMAGE_DENIED, IMAGE_PULL].contains(&cause.label)
         && !cause::mentions(&cause::wording(words), &["getauthorizationtoken", "basic auth"]);
     let owner = ecr_account(words).or_else(|| ecr_account(container?.image()?));
     let ours = task.task_arn().and_then(|arn| arn.split(':').nth(4));
     match owner.zip(ours).filter(|(owner, ours)| may_be_closed && owner != ours) {
-        Some((owner, _)) => {
-            (&FOREIGN_IMAGE, Problem::of(&FOREIGN_IMAGE).fact(format!("image of account {owner}")))
-        }
-        None => (cause, Problem::of(cause)),
+        Some((owner, _)) => Problem::of(&FOREIGN_IMAGE).fact(format!("image of account {owner}")),
+        None => Problem::of(cause),
     }
 }
 
@@ -228,7 +141,7 @@ mod tests {
     use crate::problem::REASON_BYTES;
 
     fn said(task: &Task) -> String {
-        Diagnosis::of(task, None).unwrap().to_string()
+        diagnose(task, None).unwrap().to_string()
     }
 
     #[test]
@@ -246,7 +159,7 @@ mod tests {
             ),
             ("ServiceSchedulerInitiated", "Task retired for a platform update"),
         ] {
-            assert!(Diagnosis::of(&stopped(code, reason).build(), None).is_none(), "{reason}");
+            assert!(diagnose(&stopped(code, reason).build(), None).is_none(), "{reason}");
         }
     }
 
@@ -262,6 +175,17 @@ mod tests {
             let task = stopped("ServiceSchedulerInitiated", reason);
             assert!(said(&task.build()).contains(&format!("({reason})")));
         }
+    }
+
+    #[test]
+    fn an_exit_names_the_container_its_code_and_the_task() {
+        let task = stopped("EssentialContainerExited", "Essential container in task exited")
+            .containers(container("sidecar").exit_code(137).build())
+            .containers(container("web").exit_code(1).build());
+        assert_eq!(
+            said(&task.build()),
+            "Essential container exited: container web, exit code 1, task 0a1b. Read that container's logs."
+        );
     }
 
     #[test]
@@ -289,16 +213,15 @@ mod tests {
             "Task failed ELB health checks in (target-group tg)",
         );
         let task = task.build();
-        let diagnosis = Diagnosis::of(&task, None).unwrap();
         let balancer = LoadBalancer::builder().container_name("web").container_port(80).build();
         let quiet = service().load_balancers(balancer);
-        let text = diagnosis.clone().within(&quiet.clone().build(), &task, None).to_string();
+        let text = diagnose_in(&quiet.clone().build(), &task, None).unwrap().to_string();
         assert!(text.contains("container web, port 80,"), "{text}");
 
         let told = quiet
             .events(event(9, "(task ffff) (port 1) is unhealthy in (target-group tg) due to (reason Request timed out)."))
             .events(event(8, "(task 0a1b) (port 4567) is unhealthy in (target-group tg) due to (reason Health checks failed with these codes: [502])."));
-        let text = diagnosis.within(&told.build(), &task, None).to_string();
+        let text = diagnose_in(&told.build(), &task, None).unwrap().to_string();
         assert!(
             text.contains(
                 "(Health checks failed with these codes: [502]): container web, port 4567,"

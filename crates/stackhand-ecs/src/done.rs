@@ -72,7 +72,7 @@ pub(crate) fn tasks_needed(
         return Err(Awaiting::Tasks);
     }
     let unfinished = ours.rollout_state().is_some() && !completed;
-    let has_elders = elders(service, ours).next().is_some();
+    let has_older = older_deployments(service, ours).next().is_some();
     // Without a rolloutState only the event says that the tasks passed their health checks.
     let unproven = ours.rollout_state().is_none()
         && rollout.is_new()
@@ -80,16 +80,16 @@ pub(crate) fn tasks_needed(
         && !settlements(service).any(|at| at >= rollout.since);
     match () {
         () if running > desired || ours.pending_count() > 0 => Err(Awaiting::ScaleIn),
-        () if (unfinished || has_elders) && shifts_traffic(service) => Err(Awaiting::Bake),
+        () if (unfinished || has_older) && shifts_traffic(service) => Err(Awaiting::Bake),
         () if unfinished => Err(Awaiting::Completion),
-        () if has_elders => Err(Awaiting::OldTasks),
+        () if has_older => Err(Awaiting::OldTasks),
         // COMPLETED says nothing of tasks that started after it, as in a scale-up.
         () if unproven || (desired > 0 && is_unsettled(service)) => Err(Awaiting::SteadyState),
         () => Ok(count(desired)),
     }
 }
 
-pub(crate) fn elders<'a>(
+pub(crate) fn older_deployments<'a>(
     service: &'a Service,
     ours: &'a Deployment,
 ) -> impl Iterator<Item = &'a Deployment> {
@@ -106,7 +106,7 @@ pub(crate) fn is_draining(service: &Service, ours: &Deployment) -> bool {
         |old: &Deployment| old.status() == Some("DRAINING") || old.running_count() == 0;
     ours.running_count() == service.desired_count()
         && service.deployments().len() > 1
-        && elders(service, ours).all(is_retired)
+        && older_deployments(service, ours).all(is_retired)
 }
 
 fn count(tasks: i32) -> usize {

@@ -35,7 +35,7 @@ impl Blocker<'_> {
         // The target group's ARN would crowd out the error.
         let error =
             words.split_once(") with (error ").map(|(_, it)| it.trim_end_matches([')', '.']));
-        Problem::of(self.cause).quoting_telling(error.unwrap_or(words))
+        Problem::of(self.cause).quoting_innermost(error.unwrap_or(words))
     }
 
     pub(crate) fn is_unregistered_target(&self) -> bool {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use aws_sdk_ecs::types::Task;
 
 use crate::cause::SCALE_IN;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::diagnose;
 use crate::problem::Problem;
 use crate::rollout::Rollout;
 use crate::time::{Millis, SECOND, stamp};
@@ -17,13 +17,13 @@ const EXIT_CODE_WAIT: Millis = 30 * SECOND;
 /// A task of our deployment that failed during this operation.
 pub(crate) struct Failure<'a> {
     pub(crate) task: &'a Task,
-    pub(crate) diagnosis: Diagnosis,
+    pub(crate) problem: Problem,
 }
 
 impl Failure<'_> {
     /// Whether a short wait may still bring the exit code.
     pub(crate) fn is_incomplete(&self, now: Millis) -> bool {
-        self.diagnosis.lacks_exit_code()
+        self.problem.lacks_exit_code()
             && is_stopping(self.task)
             && failed_at(self.task).is_none_or(|at| now < at + EXIT_CODE_WAIT)
     }
@@ -46,7 +46,7 @@ fn is_ours(task: &Task, rollout: &Rollout) -> bool {
 }
 
 pub(crate) fn failures<'a>(stopped: &'a [Task], rollout: &Rollout) -> Vec<Failure<'a>> {
-    let diagnosed = |task| Some(Failure { task, diagnosis: Diagnosis::of(task, None)? });
+    let diagnosed = |task| Some(Failure { task, problem: diagnose(task, None)? });
     stopped.iter().filter(|task| is_ours(task, rollout)).filter_map(diagnosed).collect()
 }
 
@@ -66,11 +66,11 @@ pub(crate) fn interrupted(stopped: &[Task], rollout: &Rollout) -> Option<Problem
 pub(crate) fn leading<'a, 'b>(failures: &'a [Failure<'b>]) -> Option<&'a Failure<'b>> {
     let mut counts = HashMap::<_, usize>::new();
     for failure in failures {
-        *counts.entry(failure.diagnosis.cause.label).or_default() += 1;
+        *counts.entry(failure.problem.label()).or_default() += 1;
     }
-    failures.iter().min_by_key(|Failure { task, diagnosis }| {
-        let count = counts.get(diagnosis.cause.label);
-        Reverse((diagnosis.is_fatal(), count, !diagnosis.lacks_exit_code(), failed_at(task)))
+    failures.iter().min_by_key(|Failure { task, problem }| {
+        let count = counts.get(problem.label());
+        Reverse((problem.is_fatal(), count, !problem.lacks_exit_code(), failed_at(task)))
     })
 }
 
@@ -97,7 +97,7 @@ mod tests {
     }
 
     fn label(tasks: &[Task]) -> String {
-        leading(&failures(tasks, &joined_at(0))).unwrap().diagnosis.label()
+        leading(&failures(tasks, &joined_at(0))).unwrap().problem.summary()
     }
 
     #[test]
@@ -108,7 +108,7 @@ mod tests {
             crash(110, Some(3)).build(),
         ];
         let ours = failures(&tasks, &joined_at(100));
-        assert_eq!(ours.iter().map(|f| f.diagnosis.label()).collect::<Vec<_>>(), ["exit 3"]);
+        assert_eq!(ours.iter().map(|f| f.problem.summary()).collect::<Vec<_>>(), ["exit 3"]);
     }
 
     #[test]

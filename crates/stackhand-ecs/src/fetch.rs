@@ -10,7 +10,7 @@ use crate::judge::judge;
 use crate::policy::Policy;
 use crate::rollout::Rollout;
 use crate::service_ref::{ServiceRef, deploys};
-use crate::snapshot::{Part, Read, Snapshot, TaskPage, TaskSet};
+use crate::snapshot::{Read, Snapshot, TaskPage, TaskSet};
 use crate::state::{TASKS_PER_CALL, WatchState};
 use crate::status::Status;
 
@@ -57,36 +57,32 @@ impl<'a> Fetcher<'a> {
 
     async fn add(&mut self, read: Read, snapshot: &mut Snapshot) -> Result<()> {
         match read {
-            Read::List(set, from) => {
-                *snapshot.page_mut(set) = Part::Read(self.list(set, from).await?)
-            }
+            Read::List(set, from) => *snapshot.page_mut(set) = Some(self.list(set, from).await?),
             Read::Tasks(set) => {
-                if let Part::Read(page) = snapshot.page_mut(set) {
+                if let Some(page) = snapshot.page_mut(set) {
                     page.tasks = Some(self.describe(&page.arns).await?);
                     page.is_denied = self.denied.contains(&DESCRIBE_TASKS);
                 }
             }
-            Read::Task(id) => snapshot.task = Part::Read(self.describe(&[id]).await?.pop()),
-            Read::Definition(None) => snapshot.definition = Part::Read(None),
+            Read::Task(id) => snapshot.task = Some(self.describe(&[id]).await?.pop()),
+            Read::Definition(None) => snapshot.definition = Some(None),
             Read::Definition(Some(arn)) => {
                 let answer = self.ecs.describe_task_definition().task_definition(arn).send().await;
                 let answer = self.optional("ecs:DescribeTaskDefinition", answer)?;
-                snapshot.definition = Part::Read(answer.and_then(|it| it.task_definition));
+                snapshot.definition = Some(answer.and_then(|it| it.task_definition));
             }
             Read::ServiceDeployment => {
                 let answer = self.service.service_deployments(self.ecs).await;
                 let mut listed =
                     self.optional("ecs:ListServiceDeployments", answer)?.into_iter().flatten();
-                snapshot.service_deployment =
-                    Part::Read(listed.find(|it| deploys(it, self.rollout)));
+                snapshot.service_deployment = Some(listed.find(|it| deploys(it, self.rollout)));
             }
             Read::Alarms => {
-                let record = snapshot.service_deployment.or_ask(Read::ServiceDeployment).ok();
-                snapshot.alarms = Part::Read(self.alarms(record.and_then(Option::as_ref)).await?);
+                let record = snapshot.service_deployment.as_ref();
+                snapshot.alarms = Some(self.alarms(record.and_then(Option::as_ref)).await?);
             }
             Read::ManagedScaling => {
-                snapshot.managed_scaling =
-                    Part::Read(self.scales(snapshot.service.as_ref()).await?);
+                snapshot.managed_scaling = Some(self.scales(snapshot.service.as_ref()).await?);
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use aws_sdk_ecs::types::{
 };
 use stackhand::{Code, Error, Result};
 
+use crate::names::short_name;
 use crate::rollout::{CLOCK_SLACK, Rollout};
 use crate::service_ref::ServiceRef;
 use crate::time::{Millis, millis, stamp};
@@ -127,7 +128,7 @@ impl Entry {
     }
 
     fn of_record(record: &ServiceDeploymentBrief) -> Option<Self> {
-        let number = record.target_service_revision_arn()?.rsplit('/').next()?;
+        let number = short_name(record.target_service_revision_arn()?);
         let entry = Self::new(&format!("{ID_PREFIX}{number}"), stamp(record.created_at())?)?;
         let has_succeeded = record.status() == Some(&ServiceDeploymentStatus::Successful);
         Some(Self { is_rolled_back: is_rolled_back(record), has_succeeded, ..entry })

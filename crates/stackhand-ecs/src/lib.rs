@@ -7,8 +7,8 @@
 //! - [`Rollout`] is the small record of a deployment that a handler stores.
 //! - [`Watch`] polls it, under a policy, as one step of a handler. Outside a handler, each of its
 //!   [looks](Watch::look) gives a [`Status`], with the [`Problem`] as data.
-//! - [`Diagnosis`] explains one stopped task, and [`explain_refusal`] a call that ECS refused.
 //! - [`Problem::of_finished_task`] judges a task that is meant to end, such as a migration.
+//! - [`explain_refusal`], [`tags`] and [`wire`] serve any handler of an ECS resource.
 //!
 //! ```
 //! use aws_sdk_ecs::Client;
@@ -33,6 +33,7 @@ mod judge;
 #[cfg(test)]
 mod literal;
 mod logs;
+mod names;
 mod pending;
 mod policy;
 mod problem;
@@ -44,22 +45,25 @@ mod snapshot;
 mod standalone;
 mod state;
 mod status;
+pub mod tags;
 mod time;
 mod watch;
+pub mod wire;
 
 pub use blame::containers_of;
-pub use diagnosis::Diagnosis;
 // For `stackhand-wait`. It may change in any release.
 #[doc(hidden)]
 pub use history::History;
 pub use logs::LogStream;
+pub use names::{generated_names, is_valid_name, short_name};
 #[doc(hidden)]
 pub use policy::Replacement;
 pub use policy::bake_time;
 pub use problem::Problem;
 pub use refusal::explain_refusal;
-pub use rollout::{Rollout, Standing};
+pub use rollout::{Rollout, Standing, primary};
 pub use service_ref::ServiceRef;
 pub use state::WatchState;
 pub use status::{Phase, Status};
+pub use time::SECOND_READ;
 pub use watch::Watch;

@@ -6,12 +6,13 @@ use std::time::Duration;
 use aws_sdk_cloudwatchlogs::Client;
 use aws_sdk_cloudwatchlogs::config::Region;
 use aws_sdk_ecs::types::{LogDriver, Task, TaskDefinition};
+use aws_types::SdkConfig;
 use serde::{Deserialize, Serialize};
 use stackhand::host::{plain_lines, shorten};
 use stackhand::{Error, Result, secs};
 
-use crate::cause::classify_log;
-use crate::problem::advice;
+use crate::cause::log_advice;
+use crate::names::short_name;
 
 /// A page can be empty although earlier ones are not.
 const MOST_PAGES: usize = 8;
@@ -40,7 +41,7 @@ impl LogStream {
         let option = |name: &str| logs.options()?.get(name).cloned();
         let name = match option("awslogs-stream-prefix") {
             Some(prefix) => {
-                format!("{prefix}/{container}/{}", task.task_arn()?.rsplit('/').next()?)
+                format!("{prefix}/{container}/{}", short_name(task.task_arn()?))
             }
             None => {
                 let running = task.containers().iter().find(|it| it.name() == Some(container));
@@ -111,9 +112,10 @@ impl LogStream {
     ///
     /// Call it outside any step, so that no line is ever stored. Whatever goes wrong with the read,
     /// `error` comes back within two seconds.
-    pub async fn append_tail(error: Error, logs: &Client, count: usize) -> Error {
+    pub async fn append_tail(error: Error, aws: &SdkConfig, count: Option<i64>) -> Error {
+        let count = count.and_then(|count| usize::try_from(count).ok()).unwrap_or(0);
         let Some(stream) = error.detail::<Self>().filter(|_| count > 0) else { return error };
-        match tokio::time::timeout(READ_TIME, stream.tail(logs, count)).await {
+        match tokio::time::timeout(READ_TIME, stream.tail(&Client::new(aws), count)).await {
             Ok(Ok(lines)) => with_lines(error, &lines),
             Ok(Err(failure)) => {
                 let (code, aws_code) = (failure.code(), failure.aws_code());
@@ -127,7 +129,7 @@ impl LogStream {
 
 /// Appends what `lines` call for, and the newest of them that fit.
 fn with_lines(error: Error, lines: &[String]) -> Error {
-    let error = classify_log(lines).map(advice).into_iter().fold(error, Error::append);
+    let error = log_advice(lines).into_iter().fold(error, Error::append);
     let size = |text: &str| text.len() + text.matches(['"', '\\']).count();
     let mut room = LONGEST_REASON.saturating_sub(size(error.message()) + OPENING.len() + 3);
     let fits = |line: &&String| {

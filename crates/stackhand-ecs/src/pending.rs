@@ -5,9 +5,8 @@ use aws_sdk_ecs::types::{
 };
 
 use crate::blame::containers_of;
-use crate::cause::{self, DEPENDENCY, READ_LOGS, TASK_CAUSES};
+use crate::cause::{self, DEPENDENCY, NOT_READY, NOT_STARTING, PROVISIONING, TASK_CAUSES};
 use crate::diagnosis::with_owner;
-use crate::logs::LogStream;
 use crate::policy::Policy;
 use crate::problem::Problem;
 use crate::time::{Millis, SECOND, span, stamp};
@@ -16,7 +15,6 @@ use crate::time::{Millis, SECOND, span, stamp};
 pub(crate) const PATIENCE_SECONDS: u32 = 120;
 
 pub(crate) struct StuckTask {
-    pub(crate) label: &'static str,
     pub(crate) problem: Problem,
     /// How long it has waited for a container that has exited, and so will never be ready.
     hopeless_for: Option<Millis>,
@@ -47,36 +45,30 @@ impl StuckTask {
             containers_of(task).find(|it| it.health_status() == Some(&HealthStatus::Unhealthy));
         let explained = containers_of(task).find_map(|it| Some((it, it.reason()?)));
 
-        let (label, problem, container) = match (awaited.or(failed).or(unhealthy), explained) {
-            (Some(container), _) if container.exit_code().is_some() => {
-                (DEPENDENCY.label, Problem::of(&DEPENDENCY), Some(container))
+        let (problem, container) = match (awaited.or(failed).or(unhealthy), explained) {
+            (Some(it), _) if it.exit_code().is_some() => (Problem::of(&DEPENDENCY), Some(it)),
+            (Some(it), _) => (Problem::of(&NOT_READY), Some(it)),
+            (None, Some((it, words))) => {
+                let cause = cause::classify(TASK_CAUSES, words).unwrap_or(&NOT_STARTING);
+                (with_owner(cause, words, Some(it), task).quoting_innermost(words), Some(it))
             }
-            (Some(container), _) => {
-                let headline = "The task waits for a container that is not finished or not healthy";
-                ("dependency not ready", Problem::new(headline, READ_LOGS), Some(container))
-            }
-            (None, Some((container, words))) => {
-                let cause = cause::classify(TASK_CAUSES, words).unwrap_or(&cause::NOT_STARTING);
-                let (_, problem) = with_owner(cause, words, Some(container), task);
-                (cause.label, problem.quoting_telling(words), Some(container))
-            }
-            (None, None) if task.last_status() == Some("PROVISIONING") => {
-                (cause::PROVISIONING.label, Problem::of(&cause::PROVISIONING), None)
-            }
-            (None, None) => (cause::NOT_STARTING.label, Problem::of(&cause::NOT_STARTING), None),
+            _ if task.last_status() == Some("PROVISIONING") => (Problem::of(&PROVISIONING), None),
+            _ => (Problem::of(&NOT_STARTING), None),
         };
-        let name = container.and_then(Container::name);
         let problem = problem
             .in_task(task)
-            .in_container(name, container.and_then(Container::exit_code))
-            .logging_to(name.zip(definition).and_then(|(name, it)| LogStream::of(task, name, it)))
+            .in_container(
+                container.and_then(Container::name),
+                container.and_then(Container::exit_code),
+            )
+            .with_log_stream(task, definition)
             .fact(format!(
                 "{} for {} s",
                 task.last_status().unwrap_or_default(),
                 age(task, now) / SECOND
             ));
         let has_exited = awaited.is_some_and(|it| it.exit_code().is_some());
-        Self { label, problem, hopeless_for: has_exited.then(|| age(task, now)) }
+        Self { problem, hopeless_for: has_exited.then(|| age(task, now)) }
     }
 
     /// A restart policy may bring the container back, so even this gets the capacity timeout.

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use aws_sdk_ecs::types::Task;
+use aws_sdk_ecs::types::{Task, TaskDefinition};
 use stackhand::{Code, Error, plain_text};
 
-use crate::cause::{self, Cause, Effect, READ_LOGS};
+use crate::cause::{self, Cause, EXIT, Effect, READ_LOGS};
 use crate::logs::LogStream;
-use crate::quote::{brief, fit, fit_telling, innermost};
+use crate::names::short_name;
+use crate::quote::{brief, innermost, truncate, truncate_to_keywords};
 
 /// A reason is stored during a rollback, where the whole context may take 1,024 bytes.
 pub(crate) const REASON_BYTES: usize = 400;
@@ -23,9 +24,9 @@ const EXPIRED: &str = "The evidence has expired, since ECS forgets stopped tasks
 #[derive(Clone)]
 pub struct Problem {
     headline: String,
+    /// The row of a table that it comes from, if any.
+    cause: Option<&'static Cause>,
     quote: String,
-    /// Fragments by which the telling sentence of the quote is known.
-    telling: &'static [&'static str],
     container: Option<String>,
     port: Option<String>,
     exit_code: Option<i32>,
@@ -34,8 +35,7 @@ pub struct Problem {
     log_stream: Option<LogStream>,
     next_step: &'static str,
     /// What the container's log points to.
-    log_cause: Option<&'static Cause>,
-    is_fatal: bool,
+    log_advice: Option<&'static str>,
     is_outside_change: bool,
 }
 
@@ -79,25 +79,19 @@ impl Problem {
     pub fn next_step(&self) -> String {
         let step = match self.log_stream.as_ref().filter(|_| self.next_step == READ_LOGS) {
             Some(stream) => {
-                let [group, name] =
-                    [stream.group(), stream.name()].map(|it| fit(&plain_text(it), LOG_NAME_BYTES));
+                let [group, name] = [stream.group(), stream.name()]
+                    .map(|it| truncate(&plain_text(it), LOG_NAME_BYTES));
                 format!("{}: group {group}, stream {name}.", READ_LOGS.trim_end_matches('.'))
             }
             None => self.next_step.to_owned(),
         };
-        self.log_cause.map(|cause| format!("{} ", advice(cause))).unwrap_or_default() + &step
+        self.log_advice.map(|advice| format!("{advice} ")).unwrap_or_default() + &step
     }
 
     /// Opens the next step with what these lines from the [log](Self::log_stream) call for, if anything.
     #[must_use]
     pub fn with_log(self, lines: &[String]) -> Self {
-        Self { log_cause: cause::classify_log(lines), ..self }
-    }
-
-    /// Whether the deployment is too old for ECS to remember why its tasks stopped.
-    #[cfg(test)]
-    pub(crate) fn has_expired_evidence(&self) -> bool {
-        self.next_step == EXPIRED
+        Self { log_advice: cause::log_advice(lines), ..self }
     }
 
     /// Whether it says only that the deployment was superseded or the service deleted.
@@ -112,8 +106,8 @@ impl Problem {
     pub(crate) fn new(headline: impl Into<String>, next_step: &'static str) -> Self {
         Self {
             headline: headline.into(),
+            cause: None,
             quote: String::new(),
-            telling: &[],
             container: None,
             port: None,
             exit_code: None,
@@ -121,22 +115,40 @@ impl Problem {
             facts: Vec::new(),
             log_stream: None,
             next_step,
-            log_cause: None,
-            is_fatal: false,
+            log_advice: None,
             is_outside_change: false,
         }
     }
 
-    pub(crate) fn of(cause: &Cause) -> Self {
-        Self {
-            telling: cause.when.last().copied().unwrap_or_default(),
-            is_fatal: cause.effect == Effect::Fatal,
-            ..Self::new(cause.headline, cause.next_step)
+    pub(crate) fn of(cause: &'static Cause) -> Self {
+        Self { cause: Some(cause), ..Self::new(cause.headline, cause.next_step) }
+    }
+
+    pub(crate) fn effect(&self) -> Option<Effect> {
+        self.cause.map(|cause| cause.effect)
+    }
+
+    /// Whether no retry can succeed, as with a missing image.
+    pub(crate) fn is_fatal(&self) -> bool {
+        self.effect() == Some(Effect::Fatal)
+    }
+
+    /// The cause in a word or two.
+    pub(crate) fn label(&self) -> &'static str {
+        self.cause.map_or("", |cause| cause.label)
+    }
+
+    /// The label with the exit code, for a progress message.
+    pub(crate) fn summary(&self) -> String {
+        match self.exit_code {
+            Some(code) if self.label() == EXIT => format!("exit {code}"),
+            _ => self.label().to_owned(),
         }
     }
 
-    pub(crate) fn is_fatal(&self) -> bool {
-        self.is_fatal
+    /// ECS reports an exit before it reports whose it was.
+    pub(crate) fn lacks_exit_code(&self) -> bool {
+        self.label() == EXIT && self.exit_code.is_none()
     }
 
     pub(crate) fn quoting(self, text: &str) -> Self {
@@ -144,13 +156,12 @@ impl Problem {
     }
 
     /// Quotes the innermost part of a message that was recognised.
-    pub(crate) fn quoting_telling(self, text: &str) -> Self {
+    pub(crate) fn quoting_innermost(self, text: &str) -> Self {
         self.quoting(&innermost(text))
     }
 
     pub(crate) fn in_task(self, task: &Task) -> Self {
-        let id = task.task_arn().and_then(|arn| arn.rsplit('/').next());
-        Self { task: Some(brief(id.unwrap_or("unknown"))), ..self }
+        Self { task: Some(brief(task.task_arn().map_or("unknown", short_name))), ..self }
     }
 
     pub(crate) fn in_container(self, name: Option<&str>, exit_code: Option<i32>) -> Self {
@@ -161,8 +172,10 @@ impl Problem {
         Self { port, ..self }
     }
 
-    pub(crate) fn logging_to(self, log_stream: Option<LogStream>) -> Self {
-        Self { log_stream, ..self }
+    /// Adds the log stream of the blamed container, if the task definition is at hand.
+    pub(crate) fn with_log_stream(self, task: &Task, definition: Option<&TaskDefinition>) -> Self {
+        let container = self.container().zip(definition);
+        Self { log_stream: container.and_then(|(name, it)| LogStream::of(task, name, it)), ..self }
     }
 
     pub(crate) fn fact(mut self, fact: impl AsRef<str>) -> Self {
@@ -184,11 +197,6 @@ impl Problem {
     }
 }
 
-/// A cause that a log shows, with its next step.
-pub(crate) fn advice(cause: &Cause) -> String {
-    format!("{}. {}", cause.headline, cause.next_step)
-}
-
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = [
@@ -201,7 +209,8 @@ impl fmt::Display for Problem {
         let colon = if facts.is_empty() { "" } else { ": " };
         let ending = format!("{colon}{}. {}", facts.join(", "), self.next_step());
         let room = REASON_BYTES.saturating_sub(self.headline.len() + ending.len() + " ()".len());
-        match fit_telling(&self.quote, self.telling, room) {
+        let keywords = self.cause.and_then(|cause| cause.when.last().copied()).unwrap_or_default();
+        match truncate_to_keywords(&self.quote, keywords, room) {
             quote if quote.is_empty() => write!(f, "{}{ending}", self.headline),
             quote => write!(f, "{} ({quote}){ending}", self.headline),
         }

@@ -36,7 +36,7 @@ const SECRET_NAMED: &str = "failed to fetch secret";
 
 /// A name or a phrase from outside, cut to a size that leaves room for the rest.
 pub(crate) fn brief(name: &str) -> String {
-    fit(&plain_text(name), NAME_BYTES)
+    truncate(&plain_text(name), NAME_BYTES)
 }
 
 /// The bytes that `text` takes in JSON within JSON, where anything but ASCII may be a six-byte escape.
@@ -50,22 +50,23 @@ fn stored_size(text: &str) -> usize {
 }
 
 /// Shortens to `room` bytes as stored.
-pub(crate) fn fit(text: &str, room: usize) -> String {
+pub(crate) fn truncate(text: &str, room: usize) -> String {
     let fits = |short: &String| stored_size(short) <= room;
     (0..=room).rev().map(|bytes| shorten(text, bytes)).find(fits).unwrap_or_default()
 }
 
-/// Shortens to `room` bytes. Sentences without any of the `telling` fragments go first, then the
+/// Shortens to `room` bytes. Sentences without any of the `keywords` go first, then the
 /// earlier of those with one, since the innermost cause comes last.
-pub(crate) fn fit_telling(text: &str, telling: &[&str], room: usize) -> String {
+pub(crate) fn truncate_to_keywords(text: &str, keywords: &[&str], room: usize) -> String {
     let sentences = text.split_inclusive(". ");
-    let kept: Vec<_> = sentences.filter(|sentence| mentions(&wording(sentence), telling)).collect();
+    let kept: Vec<_> =
+        sentences.filter(|sentence| mentions(&wording(sentence), keywords)).collect();
     let endings = (0..kept.len()).map(|first| kept[first..].concat());
     let mut choices = [text.to_owned()].into_iter().chain(endings).peekable();
     while let Some(choice) = choices.next() {
         let choice = choice.trim_end_matches(['.', ' ']);
         if stored_size(choice) <= room || choices.peek().is_none() {
-            return fit(choice, room);
+            return truncate(choice, room);
         }
     }
     String::new()
@@ -111,8 +112,11 @@ mod tests {
     #[test]
     fn the_telling_sentence_outlasts_those_around_it() {
         let text = "It began. Mounting fs-1 was denied by the server. Many more words follow here.";
-        assert_eq!(fit_telling(text, &["denied"], 50), "Mounting fs-1 was denied by the server");
-        assert_eq!(fit_telling(text, &["denied"], 99), text.trim_end_matches('.'));
+        assert_eq!(
+            truncate_to_keywords(text, &["denied"], 50),
+            "Mounting fs-1 was denied by the server"
+        );
+        assert_eq!(truncate_to_keywords(text, &["denied"], 99), text.trim_end_matches('.'));
     }
 
     #[test]

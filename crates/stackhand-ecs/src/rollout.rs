@@ -33,8 +33,9 @@ pub(crate) const CLOCK_SLACK: Millis = 2 * SECOND;
 /// # Ok::<(), stackhand::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "(String, Millis, Origin)", into = "(String, Millis, Origin)")]
+#[serde(into = "(String, Millis, Origin)")]
 pub struct Rollout {
+    // Stored as an array, so these keep their order.
     pub(crate) id: String,
     pub(crate) since: Millis,
     origin: Origin,
@@ -174,18 +175,13 @@ impl Rollout {
     }
 }
 
-pub(crate) fn primary(service: &Service) -> Option<&Deployment> {
+/// The deployment that the service is rolling out, or has settled on.
+pub fn primary(service: &Service) -> Option<&Deployment> {
     service.deployments().iter().find(|deployment| is_primary(deployment))
 }
 
 fn is_primary(deployment: &Deployment) -> bool {
     deployment.status() == Some("PRIMARY")
-}
-
-impl From<(String, Millis, Origin)> for Rollout {
-    fn from((id, since, origin): (String, Millis, Origin)) -> Self {
-        Self { id, since, origin }
-    }
 }
 
 impl From<Rollout> for (String, Millis, Origin) {

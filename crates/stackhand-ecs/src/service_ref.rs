@@ -9,6 +9,7 @@ use aws_sdk_ecs::types::{
 };
 use stackhand::{Code, Error, Result};
 
+use crate::names::short_name;
 use crate::rollout::Rollout;
 use crate::time::stamp;
 
@@ -96,8 +97,8 @@ impl ServiceRef {
 
 /// A deployment `ecs-svc/N` rolls out the service revision whose ARN ends in `/N`.
 pub(crate) fn deploys(brief: &ServiceDeploymentBrief, rollout: &Rollout) -> bool {
-    let revision = brief.target_service_revision_arn().and_then(|arn| arn.rsplit('/').next());
-    revision == rollout.id.rsplit('/').next()
+    let revision = brief.target_service_revision_arn().map(short_name);
+    revision == Some(short_name(&rollout.id))
 }
 
 /// Only an error that may pass is worth another try.

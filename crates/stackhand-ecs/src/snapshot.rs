@@ -38,23 +38,7 @@ pub(crate) struct TaskPage {
     pub(crate) is_denied: bool,
 }
 
-/// A part that may not have been read yet.
-#[derive(Clone, Default)]
-pub(crate) enum Part<T> {
-    #[default]
-    Unread,
-    Read(T),
-}
-
-impl<T> Part<T> {
-    pub(crate) fn or_ask(&self, read: Read) -> Result<&T, Read> {
-        match self {
-            Self::Unread => Err(read),
-            Self::Read(value) => Ok(value),
-        }
-    }
-}
-
+/// Each part below the service is `None` until it has been read.
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
     pub(crate) now: Millis,
@@ -62,22 +46,22 @@ pub(crate) struct Snapshot {
     pub(crate) service: Option<Service>,
     /// Whether the service shows the settings that the operation sent.
     pub(crate) shows_change: bool,
-    pub(crate) running: Part<TaskPage>,
-    pub(crate) stopped: Part<TaskPage>,
-    pub(crate) task: Part<Option<Task>>,
-    pub(crate) definition: Part<Option<TaskDefinition>>,
-    pub(crate) service_deployment: Part<Option<ServiceDeploymentBrief>>,
-    pub(crate) alarms: Part<Vec<String>>,
-    pub(crate) managed_scaling: Part<bool>,
+    pub(crate) running: Option<TaskPage>,
+    pub(crate) stopped: Option<TaskPage>,
+    pub(crate) task: Option<Option<Task>>,
+    pub(crate) definition: Option<Option<TaskDefinition>>,
+    pub(crate) service_deployment: Option<Option<ServiceDeploymentBrief>>,
+    pub(crate) alarms: Option<Vec<String>>,
+    pub(crate) managed_scaling: Option<bool>,
 }
 
 impl Snapshot {
     pub(crate) fn page(&self, set: TaskSet, from: Option<String>) -> Result<&TaskPage, Read> {
         let part = if set == TaskSet::Running { &self.running } else { &self.stopped };
-        part.or_ask(Read::List(set, from))
+        part.as_ref().ok_or(Read::List(set, from))
     }
 
-    pub(crate) fn page_mut(&mut self, set: TaskSet) -> &mut Part<TaskPage> {
+    pub(crate) fn page_mut(&mut self, set: TaskSet) -> &mut Option<TaskPage> {
         if set == TaskSet::Running { &mut self.running } else { &mut self.stopped }
     }
 }

@@ -6,10 +6,9 @@ use aws_sdk_ecs::types::{
     Container, ContainerCondition, HealthStatus, Task, TaskDefinition, TaskStopCode,
 };
 
-use crate::blame::{containers_of, is_agent, is_essential, is_victim, telling_reason};
+use crate::blame::{containers_of, is_agent, is_essential, telling_reason, was_killed_by_ecs};
 use crate::cause::{self, EXIT, READ_LOGS, TASK_CAUSES};
-use crate::diagnosis::Diagnosis;
-use crate::logs::LogStream;
+use crate::diagnosis::diagnose;
 use crate::pending::{StuckTask, is_stuck};
 use crate::problem::Problem;
 use crate::time::millis;
@@ -56,20 +55,21 @@ impl Problem {
     /// assert_eq!(problem("SpotInterruption").unwrap().headline(), "The task was stopped before its end");
     /// ```
     pub fn of_finished_task(task: &Task, definition: &TaskDefinition) -> Option<Self> {
-        let Some(diagnosis) = Diagnosis::of(task, Some(definition)) else {
+        let Some(diagnosis) = diagnose(task, Some(definition)) else {
             let next_step = "It may have done part of its work. Check that, then deploy again.";
             let words = task.stopped_reason().or(task.stop_code().map(TaskStopCode::as_str));
             let problem = Self::new("The task was stopped before its end", next_step);
             return Some(problem.quoting(words.unwrap_or_default()).in_task(task));
         };
         if !has_ended_by_itself(task) {
-            return Some(diagnosis.problem());
+            return Some(diagnosis);
         }
         let essential = || containers_of(task).filter(|it| is_essential(it, Some(definition)));
         let work_is_done = essential().any(|it| has_ended_well(it) && !is_sidecar(it, definition))
             || (essential().all(has_ended_well) && essential().next().is_some());
         let is_excused = |it: &Container| {
-            has_ended_well(it) || (work_is_done && is_victim(it) && !has_own_command(it, task))
+            has_ended_well(it)
+                || (work_is_done && was_killed_by_ecs(it) && !has_own_command(it, task))
         };
         let failed: Vec<_> = essential().filter(|it| !is_excused(it)).cloned().collect();
         if work_is_done && failed.is_empty() {
@@ -78,7 +78,7 @@ impl Problem {
         // In a service an exit code of 0 is suspect too, so the diagnosis must not see those.
         let mut suspects = task.clone();
         suspects.containers = Some(failed);
-        Some(Diagnosis::of(&suspects, Some(definition)).unwrap_or(diagnosis).problem())
+        Some(diagnose(&suspects, Some(definition)).unwrap_or(diagnosis))
     }
 
     /// Why a stopped task never started, if another launch is both safe and of use: ECS shows that none
@@ -116,9 +116,8 @@ impl Problem {
             (!has_own_command(it, task), !is_essential(it, definition), is_sidecar)
         };
         let name = at_work.min_by_key(rank).and_then(Container::name);
-        let stream = name.zip(definition).and_then(|(name, it)| LogStream::of(task, name, it));
         let problem = Self::new("It was still running", READ_LOGS);
-        problem.in_task(task).in_container(name, None).logging_to(stream)
+        problem.in_task(task).in_container(name, None).with_log_stream(task, definition)
     }
 
     /// Why RunTask started nothing, from the `reason` of one of its `failures`.
@@ -298,7 +297,7 @@ mod tests {
         ];
         let said = |task: Task| {
             let unfinished = Problem::of_unfinished_task(&task, None, clock(0));
-            let in_service = Diagnosis::of(&task, None).map(|it| it.problem());
+            let in_service = diagnose(&task, None);
             let finished = Problem::of_finished_task(&task, &definition());
             [Some(unfinished), in_service, finished, Problem::of_false_start(&task)]
                 .map(|problem| problem.map(|it| it.to_string()))

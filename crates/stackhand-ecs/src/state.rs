@@ -1,4 +1,6 @@
 //! What a watch remembers between polls: a few numbers, whatever the number of tasks or polls.
+//!
+//! It is stored. A struct that is written as an array is read back by position, so its fields keep their order.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -43,20 +45,20 @@ pub struct WatchState {
     pub(crate) unhealthy: bool,
     /// Whether that look can be spared, as long as no task is lost until then.
     #[serde(rename = "v", skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_vouched: bool,
+    pub(crate) can_skip_recheck: bool,
     /// The second of the rollout from which tasks that have not started are looked at again.
     #[serde(rename = "k", skip_serializing_if = "is_default")]
     pub(crate) pending_check_at: u32,
     #[serde(rename = "c", skip_serializing_if = "Option::is_none")]
     pub(crate) census: Option<Census>,
     #[serde(rename = "w", skip_serializing_if = "Option::is_none")]
-    pub(crate) sweep: Option<Sweep>,
+    pub(crate) scan: Option<Scan>,
     /// Whether the stopped tasks take more than one poll to read.
     #[serde(rename = "g", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_long_list: bool,
-    /// How many sweeps must still reach the list's end before a lost task is sure to be counted.
+    /// How many scans must still reach the list's end before a lost task is sure to be counted.
     #[serde(rename = "o", skip_serializing_if = "is_default")]
-    pub(crate) owed_sweeps: u8,
+    pub(crate) scans_remaining: u8,
     /// The id of a failed task in a long list, for a verdict that falls in another part of it.
     #[serde(rename = "e", skip_serializing_if = "Option::is_none")]
     pub(crate) example: Option<String>,
@@ -87,29 +89,29 @@ impl WatchState {
         let advanced = self.pace.observe(ours);
         if self.pace.alert == ALERT_POLLS {
             self.forget_census();
-            self.owe_sweep();
+            self.request_scan();
         }
         advanced
     }
 
     pub(crate) fn forget_census(&mut self) {
-        (self.census, self.is_vouched) = (None, false);
+        (self.census, self.can_skip_recheck) = (None, false);
     }
 
-    /// A sweep that is half-way may have passed the task already, so another follows it.
-    pub(crate) fn owe_sweep(&mut self) {
-        self.owed_sweeps = if self.sweep.is_some() { 2 } else { 1 };
+    /// A scan that is half-way may have passed the task already, so another follows it.
+    pub(crate) fn request_scan(&mut self) {
+        self.scans_remaining = if self.scan.is_some() { 2 } else { 1 };
     }
 
     /// Whether the verdict waits for the rest of a list.
-    pub(crate) fn is_sweeping(&self) -> bool {
-        self.census.is_some() || self.owed_sweeps > 0
+    pub(crate) fn is_scanning(&self) -> bool {
+        self.census.is_some() || self.scans_remaining > 0
     }
 }
 
 /// The extremes of the counted failures, in seconds. A task that is read twice changes none of them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "[u32; 5]", into = "[u32; 5]")]
+#[serde(into = "[u32; 5]")]
 pub(crate) struct Rounds {
     pub(crate) first_failure: u32,
     pub(crate) last_failure: u32,
@@ -130,14 +132,6 @@ impl Rounds {
             longest_attempt: self.longest_attempt.max(other.longest_attempt),
             longest_run: self.longest_run.max(other.longest_run),
         }
-    }
-}
-
-impl From<[u32; 5]> for Rounds {
-    fn from(
-        [first_failure, last_failure, last_launch, longest_attempt, longest_run]: [u32; 5],
-    ) -> Self {
-        Self { first_failure, last_failure, last_launch, longest_attempt, longest_run }
     }
 }
 
@@ -166,7 +160,7 @@ pub(crate) struct Census {
 
 /// A pass through the stopped tasks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Sweep {
+pub(crate) struct Scan {
     /// The token of the next page.
     #[serde(rename = "n")]
     pub(crate) next: String,
@@ -179,7 +173,7 @@ pub(crate) struct Sweep {
     pub(crate) recent: u32,
 }
 
-impl Sweep {
+impl Scan {
     pub(crate) fn beginning_at(second: u32) -> Self {
         Self { watermark: second.saturating_sub(SETTLE_SECONDS), ..Self::default() }
     }
@@ -187,7 +181,7 @@ impl Sweep {
 
 /// Counts failed tasks although ECS forgets them after an hour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "[u32; 4]", into = "[u32; 4]")]
+#[serde(into = "[u32; 4]")]
 pub(crate) struct Tally {
     pub(crate) failed: u32,
     /// The failures that stopped before the watermark.
@@ -202,21 +196,21 @@ impl Tally {
     /// Takes the second at which each visible failure stopped, or `None` if it is still stopping.
     pub(crate) fn count(
         &mut self,
-        sweep: &mut Sweep,
+        scan: &mut Scan,
         stops: impl Iterator<Item = Option<u32>>,
         is_last_page: bool,
     ) {
         for stop in stops {
             match stop {
                 Some(second) if second < self.watermark => {}
-                Some(second) if second < sweep.watermark => sweep.settled += 1,
-                _ => sweep.recent += 1,
+                Some(second) if second < scan.watermark => scan.settled += 1,
+                _ => scan.recent += 1,
             }
         }
-        self.failed = self.failed.max(self.settled + sweep.settled + sweep.recent);
+        self.failed = self.failed.max(self.settled + scan.settled + scan.recent);
         if is_last_page {
-            self.settled += sweep.settled;
-            self.watermark = self.watermark.max(sweep.watermark);
+            self.settled += scan.settled;
+            self.watermark = self.watermark.max(scan.watermark);
         }
     }
 
@@ -232,12 +226,6 @@ impl Tally {
     }
 }
 
-impl From<[u32; 4]> for Tally {
-    fn from([failed, settled, watermark, digest]: [u32; 4]) -> Self {
-        Self { failed, settled, watermark, digest }
-    }
-}
-
 impl From<Tally> for [u32; 4] {
     fn from(tally: Tally) -> Self {
         [tally.failed, tally.settled, tally.watermark, tally.digest]
@@ -247,7 +235,7 @@ impl From<Tally> for [u32; 4] {
 /// Decides which polls read the stopped tasks. Earlier deployments may have left pages of them, so
 /// routine reads get at most one call a poll; a loss in the deployment's counts gets a read at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(from = "StoredPace", into = "StoredPace")]
+#[serde(into = "StoredPace")]
 pub(crate) struct Pace {
     credit: i32,
     /// The pages that the last listing took, or zero before the first.
@@ -311,12 +299,6 @@ fn pages(tasks: usize) -> i32 {
     i32::try_from(tasks.div_ceil(TASKS_PER_CALL)).unwrap_or(i32::MAX).max(1)
 }
 
-impl From<StoredPace> for Pace {
-    fn from((credit, pages, alert, running, placed, failed_tasks): StoredPace) -> Self {
-        Self { credit, pages, alert, running, placed, failed_tasks }
-    }
-}
-
 impl From<Pace> for StoredPace {
     fn from(pace: Pace) -> Self {
         (pace.credit, pace.pages, pace.alert, pace.running, pace.placed, pace.failed_tasks)
@@ -336,7 +318,7 @@ mod tests {
         for now in (0..16_000).step_by(35) {
             let visible = |stop: &&u32| (**stop + *stop % 2 * 120..**stop + 3600).contains(&now);
             tally.count(
-                &mut Sweep::beginning_at(now),
+                &mut Scan::beginning_at(now),
                 stops.iter().filter(visible).map(|stop| Some(*stop)),
                 true,
             );
@@ -348,7 +330,7 @@ mod tests {
     fn a_task_that_is_slow_to_stop_counts_once() {
         let mut tally = Tally::default();
         for (stop, now) in [(None, 10), (None, 900), (Some(950), 960), (Some(950), 2000)] {
-            tally.count(&mut Sweep::beginning_at(now), [stop].into_iter(), true);
+            tally.count(&mut Scan::beginning_at(now), [stop].into_iter(), true);
             assert_eq!(tally.failed, 1);
         }
     }

@@ -4,6 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use aws_sdk_ecs::primitives::DateTime;
 
+/// How long reads must agree on something that only an odd reply would show by mistake. What a stale
+/// read would show too takes [`STALE_FOR`](stackhand::STALE_FOR).
+pub const SECOND_READ: Duration = Duration::from_secs(1);
+
 pub(crate) type Millis = i64;
 
 pub(crate) const SECOND: Millis = 1000;

@@ -33,7 +33,7 @@ impl Containers {
         ])
     }
 
-    /// The container that a task's fate befalls: the first essential one.
+    /// The container that a task's fate applies to: the first essential one.
     pub(crate) fn main(&self) -> &Value {
         self.0.iter().find(|container| is_essential(container)).unwrap_or(&Value::Null)
     }

@@ -47,10 +47,7 @@ pub(crate) struct Record {
     pub(crate) status: &'static str,
     pub(crate) reason: Option<String>,
     pub(crate) finished_at: Option<Millis>,
-    /// When the rollback began, and the revision it returns to.
-    pub(crate) rollback: Option<(Millis, String)>,
     pub(crate) alarm_fired: bool,
-    pub(crate) breaker_fired: bool,
 }
 
 pub(crate) struct Deployment {
@@ -100,9 +97,7 @@ impl Deployment {
                 status: "IN_PROGRESS",
                 reason: None,
                 finished_at: None,
-                rollback: None,
                 alarm_fired: false,
-                breaker_fired: false,
             },
             failed_tasks: 0,
             failed_starts: 0,

@@ -119,7 +119,7 @@ impl Fate {
         let event = format!(
             "{TASK} (port {port}) is unhealthy in {group} due to (reason Health checks failed)."
         );
-        Self::replaced(505 * SECOND, &reason).event(&event)
+        Self { event: Some(event), ..Self::replaced(505 * SECOND, &reason) }
     }
 
     /// Runs, fails its container health check three times, is replaced at 121 s and stopped at 191 s.
@@ -135,7 +135,7 @@ impl Fate {
 
     /// Runs for ever without going into service.
     pub fn never_ready() -> Self {
-        Self::healthy().unready()
+        Self { becomes_ready: false, ..Self::healthy() }
     }
 
     /// Runs and goes into service, although ECS cannot register it with its target group.
@@ -205,16 +205,6 @@ impl Fate {
         Self { sidecar_reason: Some(reason.to_owned()), ..self }
     }
 
-    /// Adds a service event when the task stops. `text` follows `(service NAME) `.
-    pub fn event(self, text: &str) -> Self {
-        Self { event: Some(text.to_owned()), ..self }
-    }
-
-    /// Keeps the task from ever going into service.
-    pub fn unready(self) -> Self {
-        Self { becomes_ready: false, ..self }
-    }
-
     pub(crate) fn ending(lifetime: Millis, stop_code: &str, reason: &str) -> Self {
         Self {
             lifetime,
@@ -238,12 +228,12 @@ impl Fate {
     fn unplaced(lifetime: Millis, reason: &str) -> Self {
         let event =
             format!("was unable to place a task. Reason: {}.", reason.trim_end_matches('.'));
-        Self::ending(lifetime, "TaskFailedToStart", reason).event(&event)
+        Self { event: Some(event), ..Self::ending(lifetime, "TaskFailedToStart", reason) }
     }
 
     fn replaced(lifetime: Millis, reason: &str) -> Self {
         let stopped = Self::ending(lifetime, "ServiceSchedulerInitiated", reason);
-        Self { is_replaced_first: true, ..stopped.unready() }
+        Self { is_replaced_first: true, becomes_ready: false, ..stopped }
     }
 
     /// Whether the containers end by themselves, as opposed to being told to.

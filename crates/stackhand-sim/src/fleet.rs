@@ -3,6 +3,8 @@ use crate::time::{Millis, millis};
 use serde_json::{Value, json};
 use std::time::Duration;
 
+const GROUP_ID: &str = "3c9e7a52-41d6-4b0f-8e27-d5a1f6c08b94";
+
 /// EC2 instances in an Auto Scaling group, usually behind a capacity provider.
 ///
 /// The group of a fleet called `NAME` is `NAME-group`.
@@ -59,20 +61,16 @@ impl Fleet {
     /// The `CreateCapacityProvider` request for this fleet.
     pub(crate) fn provider_request(&self, region: &Region) -> Value {
         let status = if self.managed { "ENABLED" } else { "DISABLED" };
+        let group = format!("autoScalingGroup:{GROUP_ID}:autoScalingGroupName/{}", self.group());
         json!({
             "name": self.provider,
             "autoScalingGroupProvider": {
-                "autoScalingGroupArn": group_arn(region, &self.group()),
+                "autoScalingGroupArn": region.arn_in("autoscaling", &group),
                 "managedScaling": { "status": status, "targetCapacity": 100 },
                 "managedTerminationProtection": status,
             },
         })
     }
-}
-
-pub(crate) fn group_arn(region: &Region, group: &str) -> String {
-    let id = "3c9e7a52-41d6-4b0f-8e27-d5a1f6c08b94";
-    region.arn_in("autoscaling", &format!("autoScalingGroup:{id}:autoScalingGroupName/{group}"))
 }
 
 /// An EC2 instance, and its registration as a container instance.

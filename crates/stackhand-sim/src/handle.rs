@@ -9,7 +9,6 @@ use crate::refusal::Refusal;
 use crate::script::Script;
 use crate::service::Status;
 use crate::time::{Millis, millis};
-use crate::transport::Transport;
 use crate::world::World;
 use crate::{Call, Fate, Fleet, Placement, Quirk};
 use aws_credential_types::Credentials;
@@ -75,8 +74,8 @@ impl Ecs {
             .endpoint_url("http://127.0.0.1:9")
             .retry_config(RetryConfig::standard())
             .sleep_impl(TokioSleep::new())
-            .http_client(Transport(self.account.clone()))
-            .time_source(Transport(self.account.clone()))
+            .http_client(self.account.clone())
+            .time_source(self.account.clone())
             .build()
     }
 
@@ -122,7 +121,7 @@ impl Ecs {
     }
 
     /// Gives a task definition these containers in place of the usual two, as the JSON objects of
-    /// `containerDefinitions`. A task's fate befalls the first essential one.
+    /// `containerDefinitions`. A task's fate applies to the first essential one.
     pub fn register_task_definition(
         &self,
         task_definition: &str,

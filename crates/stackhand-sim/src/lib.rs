@@ -55,7 +55,8 @@
 //! [`Ecs::register_task_definition`] gives it others. Tasks are not put on
 //! particular instances, so placement fails only when [`Ecs::block_placement`] says so. Lifecycle
 //! hooks are stored and never run. An unhealthy task's replacement may exceed `maximumPercent`. An
-//! operation that is not modelled answers `UnknownOperationException`.
+//! operation that is not modelled, or a deployment controller other than ECS, answers
+//! `UnknownOperationException`.
 
 mod account;
 mod api;
@@ -79,7 +80,6 @@ mod service;
 mod tags;
 mod task;
 mod time;
-mod transport;
 mod world;
 
 pub use evidence::Call;

@@ -11,7 +11,6 @@ fn category(operation: &str) -> Option<(&'static str, u64, u64)> {
         "ListServiceDeployments" | "DescribeServiceDeployments" | "StopServiceDeployment" => {
             ("service deployment", 50, 20)
         }
-        "DescribeServiceRevisions" => ("service revision", 50, 20),
         "ListTasks" | "DescribeTasks" | "ListContainerInstances" | "DescribeContainerInstances" => {
             ("cluster resource read", 100, 20)
         }
@@ -25,9 +24,7 @@ fn category(operation: &str) -> Option<(&'static str, u64, u64)> {
         | "DeleteCluster"
         | "PutClusterCapacityProviders" => ("cluster modify", 20, 1),
         "DescribeClusters" | "ListClusters" => ("cluster read", 50, 20),
-        "CreateCapacityProvider" | "UpdateCapacityProvider" | "DeleteCapacityProvider" => {
-            ("capacity provider modify", 10, 1)
-        }
+        "CreateCapacityProvider" | "DeleteCapacityProvider" => ("capacity provider modify", 10, 1),
         "DescribeCapacityProviders" => ("capacity provider read", 50, 20),
         "DescribeTaskDefinition" => ("task definition read", 50, 20),
         "TagResource" | "UntagResource" => ("tag modify", 20, 10),

@@ -1,4 +1,3 @@
-use crate::names;
 use crate::time::{Millis, NEVER, millis};
 use std::time::Duration;
 
@@ -23,7 +22,6 @@ pub struct Placement {
     pub(crate) run: RunOutcome,
     pub(crate) until: Millis,
     pub(crate) repeats: bool,
-    only: Option<String>,
 }
 
 /// What `RunTask` says while placement is blocked.
@@ -39,7 +37,7 @@ impl Placement {
     /// Blocks placement with an event of your own. `event` follows `(service NAME) `.
     pub fn new(event: &str) -> Self {
         let run = RunOutcome::Failure(event.to_owned());
-        Self { event: event.to_owned(), run, until: NEVER, repeats: true, only: None }
+        Self { event: event.to_owned(), run, until: NEVER, repeats: true }
     }
 
     /// The cluster has no container instances.
@@ -87,15 +85,6 @@ impl Placement {
     /// Reports the problem once per deployment, as ECS does when it suppresses repeats.
     pub fn one_event(self) -> Self {
         Self { repeats: false, ..self }
-    }
-
-    /// Blocks only the tasks of this task definition.
-    pub fn only(self, task_definition: &str) -> Self {
-        Self { only: Some(names::task_definition(task_definition)), ..self }
-    }
-
-    pub(crate) fn applies_to(&self, definition: &str) -> bool {
-        self.only.as_deref().is_none_or(|only| only == definition)
     }
 
     fn unmet(detail: &str) -> Self {

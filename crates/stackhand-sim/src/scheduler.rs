@@ -14,7 +14,7 @@ const BACKING_OFF: &str = "is unable to consistently start tasks successfully. F
     information, see the Troubleshooting section of the Amazon ECS Developer Guide.";
 
 /// The number of failed tasks at which the circuit breaker fires.
-pub(crate) fn breaker_threshold(breaker: &Value, desired: usize) -> u64 {
+fn breaker_threshold(breaker: &Value, desired: usize) -> u64 {
     let threshold = &breaker["thresholdConfiguration"];
     let value = threshold["value"].as_u64().unwrap_or(50);
     let share = (desired as u64).saturating_mul(value).div_ceil(100);
@@ -66,7 +66,7 @@ impl Service {
                 self.status = Status::Inactive;
                 self.deployments.iter_mut().for_each(|each| each.listed = false);
             }
-            Status::Active if !self.deployments.is_empty() => {
+            Status::Active => {
                 self.age_tasks(scene, &mut timer);
                 self.check_breaker(scene);
                 self.scale(scene, &mut timer);
@@ -137,7 +137,6 @@ impl Service {
             primary.reason = reason.to_owned();
             self.end_rollback("ROLLBACK_FAILED", scene.now);
         } else {
-            primary.record.breaker_fired = true;
             let roll_back = breaker["rollback"] == true;
             self.fail(scene, reason, roll_back);
         }
@@ -159,8 +158,8 @@ impl Service {
         {
             return;
         }
-        let block = scene.placement.as_ref().filter(|it| it.applies_to(&primary.origin.definition));
-        if let Some(block) = block.filter(|it| !timer.reached(it.until)).cloned() {
+        if let Some(block) = scene.placement.as_ref().filter(|it| !timer.reached(it.until)).cloned()
+        {
             return self.complain(scene, timer, &block.event, block.repeats);
         }
         let room = self.make_room(scene, missing);

@@ -62,10 +62,6 @@ impl Service {
         self.settings["schedulingStrategy"] == "DAEMON"
     }
 
-    pub(crate) fn controller(&self) -> &str {
-        self.settings["deploymentController"]["type"].as_str().unwrap_or("ECS")
-    }
-
     pub(crate) fn policy(&self) -> &Value {
         &self.settings["deploymentConfiguration"]
     }
@@ -127,7 +123,6 @@ impl Service {
     pub(crate) fn fail(&mut self, scene: &mut Scene, reason: &str, roll_back: bool) {
         let now = scene.now;
         let good = self.deployments[..self.primary].iter().rposition(Deployment::has_succeeded);
-        let target = good.map(|good| self.deployments[good].revision_arn());
         let bad = &mut self.deployments[self.primary];
         bad.rollout = Rollout::Failed;
         bad.reason = reason.to_owned();
@@ -141,10 +136,7 @@ impl Service {
                 bad.record.reason = Some(reason.to_owned());
                 bad.finish_record("ROLLBACK_FAILED", now);
             }
-            (true, Some(_)) => {
-                bad.record.status = "ROLLBACK_IN_PROGRESS";
-                bad.record.rollback = target.map(|target| (now, target));
-            }
+            (true, Some(_)) => bad.record.status = "ROLLBACK_IN_PROGRESS",
         }
         self.announce(scene, &event);
         if let Some(good) = good.filter(|_| roll_back) {
@@ -208,26 +200,7 @@ impl Service {
         view["createdAt"] = timestamp(self.created_at);
         view["events"] = self.events.iter().cloned().collect();
         view["tags"] = self.tags.view();
-        if self.controller() == "ECS" {
-            view["deployments"] = Value::Array(deployments);
-            if !scene.quirks.has(Quirk::NoServiceDeployments) {
-                view["currentServiceDeployment"] =
-                    json!(self.deployments.last().map(Deployment::record_arn));
-            }
-        } else {
-            view["deployments"] = json!([]);
-            view["taskSets"] = deployments.into_iter().map(|each| self.as_task_set(each)).collect();
-        }
-        view
-    }
-
-    fn as_task_set(&self, mut view: Value) -> Value {
-        let id = view["id"].as_str().unwrap_or_default();
-        view["taskSetArn"] =
-            json!(self.region.arn("task-set", &format!("{}/{}/{id}", self.cluster, self.name)));
-        view["computedDesiredCount"] = view["desiredCount"].take();
-        view["stabilityStatus"] = json!(if self.steady { "STEADY_STATE" } else { "STABILIZING" });
-        view["scale"] = json!({ "value": 100.0, "unit": "PERCENT" });
+        view["deployments"] = Value::Array(deployments);
         view
     }
 }

@@ -16,11 +16,11 @@ pub(crate) async fn run(ecs: &Client, op: Op<New>, want: model::Cluster) -> Resu
         .unwrap_or_else(|| request.generate_name(origin::LONGEST_GENERATED_NAME));
     let (spec, mark) = (Spec::of(&want)?, stackhand::Ownership::mark(&request));
     let mut tags = tags::wanted(request.stack_tags(), &want)?;
-    tags.extend(origin::tags(&request, tags.len() + 1 < tags::MOST_TAGS));
+    tags.extend(origin::own_tags(&request, tags.len() + 1 < tags::LIMIT));
     let create = ecs
         .create_cluster()
         .cluster_name(&name)
-        .set_tags(Some(tags::for_ecs(&tags)))
+        .set_tags(Some(tags::to_sdk(&tags)))
         .set_settings(unless_empty(spec.settings))
         .set_configuration(spec.configuration)
         .set_service_connect_defaults(connect_defaults(spec.namespace.as_deref())?)

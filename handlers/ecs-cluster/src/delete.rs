@@ -4,8 +4,8 @@ use crate::instances::{self, Released};
 use crate::{EcsCluster, live, occupants, owner};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
-use stackhand::{Check, Code, Error, Op, Request, Result, mins, secs};
-use stackhand_ecs::explain_refusal;
+use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR, mins, secs};
+use stackhand_ecs::{SECOND_READ, explain_refusal};
 use std::time::Duration;
 
 /// How long services and tasks get to go, in minutes.
@@ -48,14 +48,14 @@ impl Delete<'_> {
     /// name is not it.
     async fn cluster(&self) -> Result<Result<Cluster, Duration>> {
         let Some(cluster) = live::describe(&self.handler.ecs, &self.name).await? else {
-            return Ok(Err(live::STALE_FOR));
+            return Ok(Err(STALE_FOR));
         };
         let is_same = owner::may_change(&self.request, &cluster)
             && owner::token_on(&cluster) == self.token.as_deref();
         Ok(match () {
-            () if live::is_deleted(&cluster) => Err(live::SECOND_READ),
+            () if live::is_deleted(&cluster) => Err(SECOND_READ),
             () if is_same || live::is_being_deleted(&cluster) => Ok(cluster),
-            () => Err(live::STALE_FOR),
+            () => Err(STALE_FOR),
         })
     }
 

@@ -9,6 +9,7 @@ use crate::{EcsCluster, live};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Cluster, ContainerInstance, ContainerInstanceStatus};
 use stackhand::{Code, Error, Result};
+use stackhand_ecs::short_name;
 
 /// What one Auto Scaling call takes.
 const BATCH: i32 = 50;
@@ -64,7 +65,7 @@ async fn deregister(
     let mut released = Released::default();
     for instance in batch {
         let arn = instance.container_instance_arn().unwrap_or_default();
-        let id = instance.ec2_instance_id().unwrap_or(live::short_name(arn));
+        let id = instance.ec2_instance_id().unwrap_or(short_name(arn));
         let why = if let Some(why) = held.get(id) {
             format!("is still protected from scale-in: {why}")
         } else if instance.running_tasks_count() > 0 || instance.pending_tasks_count() > 0 {

@@ -16,6 +16,7 @@ mod tags;
 mod update;
 
 use stackhand::{New, Op, Page, Request, Resource, Result, Stamped};
+use stackhand_ecs::short_name;
 use stackhand_lambda::SdkConfig;
 use std::sync::OnceLock;
 
@@ -82,7 +83,7 @@ impl Resource for EcsCluster {
     }
 
     async fn read(&self, _request: &Request, id: &str) -> Result<Cluster> {
-        Ok(mapping::read(live::require(&self.ecs, id).await?))
+        mapping::read(live::require(&self.ecs, id).await?)
     }
 
     async fn list(
@@ -93,7 +94,7 @@ impl Resource for EcsCluster {
     ) -> Result<Page<Cluster>> {
         let page = self.ecs.list_clusters().set_next_token(token.map(str::to_owned)).send().await?;
         let models = page.cluster_arns().iter().map(|arn| Cluster {
-            cluster_name: Some(live::short_name(arn).to_owned()),
+            cluster_name: Some(short_name(arn).to_owned()),
             arn: Some(arn.clone()),
             ..Cluster::default()
         });

@@ -2,17 +2,12 @@
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{CapacityProvider, CapacityProviderStatus, Cluster, ClusterField};
-use stackhand::{Code, Error, Result, secs};
+use stackhand::{Code, Error, Result};
+use stackhand_ecs::is_valid_name;
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 /// `DescribeCapacityProviders` answers in pages of this size.
 const PROVIDERS_PER_CALL: usize = 10;
-
-/// How long reads must agree on something that stale ones would show too, such as a missing cluster.
-pub(crate) const STALE_FOR: Duration = secs(20);
-/// The same for something that only an odd reply would show by mistake.
-pub(crate) const SECOND_READ: Duration = secs(1);
 
 /// The cluster of this name, unless there is none or it has been deleted.
 pub(crate) async fn find(ecs: &Client, name: &str) -> Result<Option<Cluster>> {
@@ -22,8 +17,7 @@ pub(crate) async fn find(ecs: &Client, name: &str) -> Result<Option<Cluster>> {
 /// The cluster of this name. A deleted one lingers.
 pub(crate) async fn describe(ecs: &Client, name: &str) -> Result<Option<Cluster>> {
     // ECS refuses to look for an impossible name, which would fail the delete of an id we never issued.
-    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    if !(1..=255).contains(&name.len()) || !name.chars().all(allowed) {
+    if !is_valid_name(name) {
         return Ok(None);
     }
     let everything = vec![
@@ -49,10 +43,6 @@ pub(crate) async fn require(ecs: &Client, name: &str) -> Result<Cluster> {
 
 pub(crate) fn name(cluster: &Cluster) -> &str {
     cluster.cluster_name().unwrap_or_default()
-}
-
-pub(crate) fn tag<'a>(cluster: &'a Cluster, key: &str) -> Option<&'a str> {
-    cluster.tags().iter().find(|tag| tag.key() == Some(key))?.value()
 }
 
 pub(crate) fn arn(cluster: Cluster) -> Result<String> {
@@ -88,9 +78,4 @@ pub(crate) async fn providers(
     }
     providers.retain(|provider| provider.status() != Some(&CapacityProviderStatus::Inactive));
     Ok(providers)
-}
-
-/// The name or id at the end of an ARN.
-pub(crate) fn short_name(arn: &str) -> &str {
-    arn.rsplit('/').next().unwrap_or(arn)
 }

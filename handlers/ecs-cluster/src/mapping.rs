@@ -3,6 +3,7 @@
 use crate::{model, tags};
 use aws_sdk_ecs::types as ecs;
 use stackhand::{Code, Error, Result};
+use stackhand_ecs::wire;
 
 /// A template's properties in the SDK's types. What the template leaves out is empty or `None`.
 #[derive(Default)]
@@ -20,9 +21,10 @@ impl Spec {
         let strategy = cluster.default_capacity_provider_strategy.iter().flatten().enumerate();
         let namespace =
             cluster.service_connect_defaults.as_ref().and_then(|it| it.namespace.clone());
+        let configuration = |it| wire::to_sdk(it, ecs::ClusterConfiguration::deserialize);
         Ok(Self {
             settings: settings.map(setting).collect::<Result<_>>()?,
-            configuration: cluster.configuration.clone().map(configuration),
+            configuration: cluster.configuration.as_ref().map(configuration).transpose()?,
             namespace: namespace.filter(|namespace| !namespace.is_empty()),
             providers: cluster.capacity_providers.clone().unwrap_or_default(),
             strategy: strategy.map(strategy_item).collect::<Result<_>>()?,
@@ -64,37 +66,8 @@ fn strategy_item(
     Ok(builder.build()?)
 }
 
-fn configuration(configuration: model::ClusterConfiguration) -> ecs::ClusterConfiguration {
-    let log = |log: model::ExecuteCommandLogConfiguration| {
-        ecs::ExecuteCommandLogConfiguration::builder()
-            .set_cloud_watch_log_group_name(log.cloud_watch_log_group_name)
-            .set_cloud_watch_encryption_enabled(log.cloud_watch_encryption_enabled)
-            .set_s3_bucket_name(log.s3_bucket_name)
-            .set_s3_encryption_enabled(log.s3_encryption_enabled)
-            .set_s3_key_prefix(log.s3_key_prefix)
-            .build()
-    };
-    let exec = configuration.execute_command_configuration.map(|exec| {
-        ecs::ExecuteCommandConfiguration::builder()
-            .set_kms_key_id(exec.kms_key_id)
-            .set_logging(exec.logging.as_deref().map(Into::into))
-            .set_log_configuration(exec.log_configuration.map(log))
-            .build()
-    });
-    let storage = configuration.managed_storage_configuration.map(|storage| {
-        ecs::ManagedStorageConfiguration::builder()
-            .set_kms_key_id(storage.kms_key_id)
-            .set_fargate_ephemeral_storage_kms_key_id(storage.fargate_ephemeral_storage_kms_key_id)
-            .build()
-    });
-    ecs::ClusterConfiguration::builder()
-        .set_execute_command_configuration(exec)
-        .set_managed_storage_configuration(storage)
-        .build()
-}
-
 /// The properties of a live cluster.
-pub(crate) fn read(cluster: ecs::Cluster) -> model::Cluster {
+pub(crate) fn read(cluster: ecs::Cluster) -> Result<model::Cluster> {
     let settings = cluster.settings.into_iter().flatten().map(|setting| model::ClusterSetting {
         name: setting.name.map(|name| name.as_str().to_owned()),
         value: setting.value,
@@ -111,8 +84,8 @@ pub(crate) fn read(cluster: ecs::Cluster) -> model::Cluster {
         .into_iter()
         .flatten()
         .filter(|tag| !tag.key().is_some_and(|key| tags::RULES.is_reserved(key)));
-    let configuration = cluster.configuration.map(read_configuration);
-    model::Cluster {
+    let configuration = cluster.configuration.map(|it| wire::from_sdk(&it)).transpose()?;
+    Ok(model::Cluster {
         arn: cluster.cluster_arn,
         cluster_name: cluster.cluster_name,
         capacity_providers: Some(cluster.capacity_providers.unwrap_or_default()),
@@ -122,28 +95,5 @@ pub(crate) fn read(cluster: ecs::Cluster) -> model::Cluster {
         // Write-only: ECS gives back an ARN for a name.
         service_connect_defaults: None,
         tags: Some(tags.map(|tag| model::Tag { key: tag.key, value: tag.value }).collect()),
-    }
-}
-
-fn read_configuration(configuration: ecs::ClusterConfiguration) -> model::ClusterConfiguration {
-    let log = |log: ecs::ExecuteCommandLogConfiguration| model::ExecuteCommandLogConfiguration {
-        cloud_watch_log_group_name: log.cloud_watch_log_group_name,
-        cloud_watch_encryption_enabled: Some(log.cloud_watch_encryption_enabled),
-        s3_bucket_name: log.s3_bucket_name,
-        s3_encryption_enabled: Some(log.s3_encryption_enabled),
-        s3_key_prefix: log.s3_key_prefix,
-    };
-    let exec = |exec: ecs::ExecuteCommandConfiguration| model::ExecuteCommandConfiguration {
-        kms_key_id: exec.kms_key_id,
-        logging: exec.logging.map(|logging| logging.as_str().to_owned()),
-        log_configuration: exec.log_configuration.map(log),
-    };
-    let storage = |storage: ecs::ManagedStorageConfiguration| model::ManagedStorageConfiguration {
-        kms_key_id: storage.kms_key_id,
-        fargate_ephemeral_storage_kms_key_id: storage.fargate_ephemeral_storage_kms_key_id,
-    };
-    model::ClusterConfiguration {
-        execute_command_configuration: configuration.execute_command_configuration.map(exec),
-        managed_storage_configuration: configuration.managed_storage_configuration.map(storage),
-    }
+    })
 }

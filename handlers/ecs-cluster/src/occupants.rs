@@ -1,9 +1,10 @@
 //! What a delete has to wait for because it belongs to other resources.
 
-use crate::live::{self, short_name};
+use crate::live;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
 use stackhand::Result;
+use stackhand_ecs::short_name;
 
 const MOST_NAMED: usize = 5;
 

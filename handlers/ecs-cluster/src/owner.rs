@@ -4,13 +4,14 @@
 use crate::live;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
-use stackhand::{Check, Code, Error, Op, Ownership, Request, Result, Stored};
+use stackhand::{Check, Code, Error, Op, Ownership, Request, Result, STALE_FOR, Stored};
+use stackhand_ecs::tags;
 
-pub(crate) const KEY: &str = Ownership::TAG;
+const KEY: &str = Ownership::TAG;
 
 /// The tag's owner and token.
 pub(crate) fn mark_on(cluster: &Cluster) -> Option<&str> {
-    let value = live::tag(cluster, KEY)?;
+    let value = tags::get(cluster.tags(), KEY)?;
     Some(value.match_indices(' ').nth(1).map_or(value, |(end, _)| &value[..end]))
 }
 
@@ -49,7 +50,7 @@ where
     let reread = || async {
         match read().await {
             Err(error) if error.code() == Code::NotFound => {
-                Ok(Check::failed(error).confirmed_for(live::STALE_FOR))
+                Ok(Check::failed(error).confirmed_for(STALE_FOR))
             }
             found => found.map(Check::ready),
         }

@@ -3,7 +3,8 @@
 use crate::live;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
-use stackhand::{Check, Code, Error, Op, Result, mins, secs};
+use stackhand::{Check, Code, Error, Op, Result, STALE_FOR, mins, secs};
+use stackhand_ecs::SECOND_READ;
 
 /// Waits until the cluster is `ACTIVE` with its attachments settled.
 ///
@@ -19,7 +20,7 @@ pub(crate) async fn wait(
     let check = |seen: bool| async move {
         Ok(match live::find(ecs, name).await? {
             Some(cluster) if is_current(&cluster) => judge(&cluster, attached).keep(true),
-            None if seen => deleted(name).confirmed_for(live::STALE_FOR),
+            None if seen => deleted(name).confirmed_for(STALE_FOR),
             _ => Check::pending("waiting for ECS to show the change"),
         })
     };
@@ -30,13 +31,13 @@ fn judge(cluster: &Cluster, attached: bool) -> Check<(), bool> {
     let name = live::name(cluster);
     let attachments_failed = attached && cluster.attachments_status() == Some("UPDATE_FAILED");
     match cluster.status().unwrap_or("in an unknown state") {
-        "DEPROVISIONING" => deleted(name).confirmed_for(live::SECOND_READ),
+        "DEPROVISIONING" => deleted(name).confirmed_for(SECOND_READ),
         status if status == "FAILED" || attachments_failed => failed(format!(
             "ECS could not set up the attachments of cluster {name}{}. Check its capacity providers' \
              Auto Scaling groups and its Service Connect namespace.",
             failed_attachments(cluster)
         ))
-        .confirmed_for(live::SECOND_READ),
+        .confirmed_for(SECOND_READ),
         "ACTIVE" if live::is_attaching(cluster) => {
             Check::pending("waiting for attachments to settle")
         }

@@ -2,8 +2,8 @@
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service as Live;
-use stackhand::{Code, Error, Request, Result, secs};
-use stackhand_ecs::ServiceRef;
+use stackhand::{Code, Error, Request, Result};
+use stackhand_ecs::{SECOND_READ, ServiceRef, is_valid_name, short_name};
 
 use crate::model::Service;
 
@@ -21,7 +21,7 @@ pub(crate) fn service_name(request: &Request, model: &Service) -> String {
 
 /// The name of the cluster that a template asks for.
 pub(crate) fn cluster_name(model: Option<&Service>) -> &str {
-    let stated = model.and_then(|model| model.cluster.as_deref()?.rsplit('/').next());
+    let stated = model.and_then(|model| model.cluster.as_deref()).map(short_name);
     stated.filter(|name| !name.is_empty()).unwrap_or(DEFAULT_CLUSTER)
 }
 
@@ -41,12 +41,8 @@ pub(crate) fn parse(id: &str, model: Option<&Service>) -> Result<ServiceRef> {
         ["arn", _, "ecs", _, _, resource] => resource.strip_prefix("service/"),
         _ => None,
     };
-    let is_name = |name: &str| {
-        (1..=255).contains(&name.len())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    };
     match path.map(|path| path.split_once('/').unwrap_or((cluster_name(model), path))) {
-        Some((cluster, name)) if is_name(cluster) && is_name(name) => {
+        Some((cluster, name)) if is_valid_name(cluster) && is_valid_name(name) => {
             Ok(ServiceRef::new(cluster, name))
         }
         _ => Err(Error::new(Code::NotFound, "The identifier is not the ARN of an ECS service.")),
@@ -65,7 +61,7 @@ where
     F: Future<Output = Result<T>>,
 {
     match read().await {
-        Err(error) if error.code() == Code::NotFound => tokio::time::sleep(secs(1)).await,
+        Err(error) if error.code() == Code::NotFound => tokio::time::sleep(SECOND_READ).await,
         settled => return settled,
     }
     read().await

@@ -55,7 +55,7 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
     let name = arn::service_name(&request, &want);
     let service = ServiceRef::new(arn::cluster_name(Some(&want)), &name);
     let predicted = arn::predict(&request, &service);
-    let create = Create { ecs: hasty(ecs), request, want: &want, service, tags };
+    let create = Create { ecs: with_short_timeouts(ecs), request, want: &want, service, tags };
 
     let time_left = op.time_left();
     // Only a `Custom::` resource, which has an hour at most, may wait before it has an identifier.
@@ -99,7 +99,7 @@ pub(crate) async fn create(ecs: &Client, op: Op<New>, want: Service) -> Result<S
 
 /// A client whose calls leave time to look for a lost answer. Its retries end before its time-out, which
 /// would hide ECS's words.
-fn hasty(ecs: &Client) -> Client {
+fn with_short_timeouts(ecs: &Client) -> Client {
     let timeouts = TimeoutConfig::builder().operation_timeout(secs(20)).build();
     let mut config = ecs.config().to_builder().timeout_config(timeouts);
     config.set_retry_config(

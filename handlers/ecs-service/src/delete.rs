@@ -4,17 +4,18 @@ use std::time::Duration;
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service as Live;
-use stackhand::{Check, Code, Error, Op, Request, Result};
-use stackhand_ecs::{Problem, ServiceRef, Watch, explain_refusal};
+use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR};
+use stackhand_ecs::{Problem, SECOND_READ, ServiceRef, Watch, explain_refusal};
 
 use crate::model::Service;
 use crate::{arn, owner, policy};
 
-/// How long a service must stay missing while tasks run under its name, which suggests a stale read.
-const MISSING_WITH_TASKS_FOR: Duration = Duration::from_secs(300);
+/// How long a service must stay missing if something suggests a stale read: it is new, or tasks run
+/// under its name.
+const LONGEST_LAG: Duration = Duration::from_secs(300);
 
 /// When a service was created, which tells it from another of the same name and ARN.
-type Birth = Option<i64>;
+type CreatedAt = Option<i64>;
 
 struct Delete<'a> {
     ecs: &'a Client,
@@ -40,7 +41,7 @@ pub(crate) async fn delete(ecs: &Client, op: Op, last: Option<Service>) -> Resul
     let send = || async {
         let live = delete.service.describe(ecs).await?;
         let is_due =
-            live.is_some_and(|live| birth(&live) == ours && live.status() == Some("ACTIVE"));
+            live.is_some_and(|live| created_at(&live) == ours && live.status() == Some("ACTIVE"));
         Ok(Some(is_due && delete.send().await?))
     };
     let was_sent = op.call("delete", |_| send()).await?.unwrap_or_default();
@@ -54,23 +55,32 @@ pub(crate) async fn delete(ecs: &Client, op: Op, last: Option<Service>) -> Resul
 }
 
 impl Delete<'_> {
-    async fn find(&self) -> Result<Birth> {
-        let live = self.service.describe(self.ecs).await?;
-        let live = live.filter(|live| live.status() != Some("INACTIVE"));
-        let live = live.ok_or_else(|| arn::not_found(&self.service))?;
-        owner::check(&self.request, &live)?;
-        Ok(birth(&live))
+    async fn find(&self) -> Result<CreatedAt> {
+        self.require_ours(self.service.describe(self.ecs).await?.as_ref())
     }
 
-    async fn look(&self) -> Result<Check<Birth>> {
-        match self.find().await {
-            Err(error) if error.code() == Code::NotFound => {
-                let is_missing = error == arn::not_found(&self.service);
-                let patience = if is_missing { self.patience().await } else { policy::STALE_FOR };
-                Ok(Check::failed(error).confirmed_for(patience))
-            }
-            found => found.map(Check::ready),
-        }
+    fn require_ours(&self, live: Option<&Live>) -> Result<CreatedAt> {
+        let live = live.filter(|live| live.status() != Some("INACTIVE"));
+        let live = live.ok_or_else(|| arn::not_found(&self.service))?;
+        owner::check(&self.request, live)?;
+        Ok(created_at(live))
+    }
+
+    async fn look(&self) -> Result<Check<CreatedAt>> {
+        let live = self.service.describe(self.ecs).await?;
+        let error = match self.require_ours(live.as_ref()) {
+            Ok(ours) => return Ok(Check::ready(ours)),
+            Err(error) => error,
+        };
+        // A create that failed has waited for the service already. One that was cancelled may not have.
+        let is_new = !self.request.create_failed()
+            && self.request.created_at().is_some_and(|at| self.request.now() < at + LONGEST_LAG);
+        let patience = match live {
+            None if is_new => LONGEST_LAG,
+            Some(live) if live.status() != Some("INACTIVE") => STALE_FOR,
+            _ => self.patience().await,
+        };
+        Ok(Check::failed(error).confirmed_for(patience))
     }
 
     /// Tells whether ECS took the call.
@@ -85,14 +95,15 @@ impl Delete<'_> {
     }
 
     /// Also deletes, if a stale read has kept the call from being made.
-    async fn poll(&self, ours: Birth, is_sent: bool) -> Result<Check<(), bool>> {
+    async fn poll(&self, ours: CreatedAt, is_sent: bool) -> Result<Check<(), bool>> {
         let live = self.service.describe(self.ecs).await?;
-        Ok(match live.filter(|live| birth(live) >= ours) {
+        Ok(match live.filter(|live| created_at(live) >= ours) {
             None => Check::ready(()).confirmed_for(self.patience().await),
             Some(live)
-                if live.status() == Some("INACTIVE") || (ours.is_some() && birth(&live) > ours) =>
+                if live.status() == Some("INACTIVE")
+                    || (ours.is_some() && created_at(&live) > ours) =>
             {
-                Check::ready(()).confirmed_for(policy::SECOND_READ)
+                Check::ready(()).confirmed_for(SECOND_READ)
             }
             Some(live) => {
                 let is_sent = is_sent || (live.status() == Some("ACTIVE") && self.send().await?);
@@ -110,10 +121,10 @@ impl Delete<'_> {
         let list = self.ecs.list_tasks().cluster(self.service.cluster());
         let listed = list.service_name(self.service.name()).max_results(1).send().await;
         let has_tasks = listed.is_ok_and(|answer| !answer.task_arns().is_empty());
-        if has_tasks { MISSING_WITH_TASKS_FOR } else { policy::STALE_FOR }
+        if has_tasks { LONGEST_LAG } else { STALE_FOR }
     }
 }
 
-fn birth(live: &Live) -> Birth {
+fn created_at(live: &Live) -> CreatedAt {
     live.created_at().map(|at| at.secs())
 }

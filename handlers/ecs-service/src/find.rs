@@ -2,7 +2,8 @@
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Service as Live, ServiceField};
-use stackhand::{Code, Error, Request, Result, Stamped};
+use stackhand::{Request, Result, Stamped};
+use stackhand_ecs::generated_names;
 
 use crate::model::Service;
 use crate::{arn, mapping, owner};
@@ -17,12 +18,13 @@ pub(crate) async fn stamped(
     // Properties that are refused never made anything.
     mapping::check(properties)?;
     let cluster = arn::cluster_name(Some(properties));
-    let mut names = vec![arn::service_name(request, properties)];
-    if arn::stated_name(properties).is_none() {
-        names.extend(generated_names(ecs, cluster, request).await?);
-        names.sort_unstable();
-        names.dedup();
-    }
+    let names = match arn::stated_name(properties) {
+        Some(name) => vec![name.to_owned()],
+        None => {
+            let pages = ecs.list_services().cluster(cluster).max_results(100).into_paginator();
+            generated_names(request, arn::NAME_LIMIT, pages.items().send().try_collect().await)?
+        }
+    };
     let mut found = Vec::new();
     for names in names.chunks(SERVICES_PER_CALL) {
         let describe = ecs.describe_services().cluster(cluster).set_services(Some(names.to_vec()));
@@ -30,20 +32,6 @@ pub(crate) async fn stamped(
         found.extend(answer.services().iter().filter_map(|live| stamp_on(request, live)));
     }
     Ok(found)
-}
-
-async fn generated_names(ecs: &Client, cluster: &str, request: &Request) -> Result<Vec<String>> {
-    let pages = ecs.list_services().cluster(cluster).max_results(100).into_paginator();
-    let arns: Vec<String> = match pages.items().send().try_collect().await.map_err(Error::from) {
-        Err(error) if error.code() == Code::AccessDenied => {
-            tracing::warn!("without ecs:ListServices, a lost service of a generated name may stay");
-            return Ok(Vec::new());
-        }
-        listed => listed?,
-    };
-    let prefix = request.name_prefix(arn::NAME_LIMIT);
-    let names = arns.iter().filter_map(|arn| arn.rsplit('/').next());
-    Ok(names.filter(|name| name.starts_with(&prefix)).map(str::to_owned).collect())
 }
 
 fn stamp_on(request: &Request, live: &Live) -> Option<Stamped> {

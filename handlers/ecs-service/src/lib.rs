@@ -59,12 +59,9 @@ impl EcsService {
         log_lines: Option<i64>,
         change: impl Future<Output = Result<Service>>,
     ) -> Result<Service> {
-        match (change.await, log_lines.and_then(|count| usize::try_from(count).ok())) {
-            (Err(error), Some(count @ 1..)) => {
-                let logs = aws_sdk_cloudwatchlogs::Client::new(&self.aws);
-                Err(LogStream::append_tail(error, &logs, count).await)
-            }
-            (ended, _) => ended,
+        match change.await {
+            Err(error) => Err(LogStream::append_tail(error, &self.aws, log_lines).await),
+            changed => changed,
         }
     }
 }

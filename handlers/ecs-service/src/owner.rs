@@ -7,32 +7,36 @@ use serde_json::Value;
 use stackhand::{Code, Error, Ownership, Request, Result, Tags, secs};
 
 use crate::arn;
-use crate::mapping::tag;
-use crate::tags::{self, ORIGIN_TAG, OWNER_TAG, TAG_LIMIT};
+use crate::tags::{self, LIMIT};
 
 /// How far ECS's clock may be ahead of ours.
 const CLOCK_SLACK: Duration = secs(10);
 
-/// Another owner's service is NotFound: ours is gone, and this one must not be touched.
+/// Another owner's service is NotFound: ours is gone, and this one must not be touched. One that may
+/// be either is a ResourceConflict, since a delete would report NotFound as a success.
 pub(crate) fn check(request: &Request, live: &Live) -> Result<()> {
     let Some(owner) = request.owner() else { return Ok(()) };
-    let whose = match Ownership::of(request, tag(live, OWNER_TAG)) {
+    let (code, whose) = match Ownership::of(request, tags::get(live.tags(), Ownership::TAG)) {
         Ownership::Ours => return Ok(()),
-        Ownership::Other(other) => format!("belongs to {other}"),
-        _ if is_ours_without_room(request, live) => return Ok(()),
-        _ => "was not created by this resource".to_owned(),
+        Ownership::Other(other) => (Code::NotFound, format!("belongs to {other}")),
+        _ => match is_ours_without_room(request, live) {
+            Some(true) => return Ok(()),
+            Some(false) => (Code::NotFound, "was not created by this resource".to_owned()),
+            None => (Code::ResourceConflict, "shows no proof that it is this stack's".to_owned()),
+        },
     };
     let name = live.service_name().unwrap_or_default();
     let room = if tags::is_full(live) { "remove one of its 50 tags and " } else { "" };
     let why = format!(
-        "Service {name} {whose}, and was left alone. To hand it over, {room}tag it \
-         {OWNER_TAG}={owner}."
+        "Service {name} {whose}, and was left alone. To hand it over, {room}tag it {}={owner}.",
+        Ownership::TAG
     );
-    Err(Error::new(Code::NotFound, why))
+    Err(Error::new(code, why))
 }
 
-/// Whether the service lacks the owner's tag only because its template's tags left no room.
-fn is_ours_without_room(request: &Request, live: &Live) -> bool {
+/// Whether the service lacks the owner's tag only because its template's tags left no room. `None` if
+/// nothing tells, as when a registry type's delete comes with the identifier alone.
+fn is_ours_without_room(request: &Request, live: &Live) -> Option<bool> {
     let templates = [
         stated_tags(request.stack_tags(), request.raw_properties()),
         stated_tags(request.previous_stack_tags(), request.raw_previous_properties()),
@@ -40,23 +44,22 @@ fn is_ours_without_room(request: &Request, live: &Live) -> bool {
     let is_full = tags::is_full(live);
     if let Some((identified, created)) = request.created_at().zip(created_at(live)) {
         // An update that stopped between two tag calls leaves fewer than its template's.
-        let had_no_room = is_full || templates.iter().any(|tags| tags.len() >= TAG_LIMIT);
-        return had_no_room && created <= identified + CLOCK_SLACK;
+        let had_no_room = is_full || templates.iter().any(|tags| tags.len() >= LIMIT);
+        return Some(had_no_room && created <= identified + CLOCK_SLACK);
     }
-    let (properties, tags) = (request.raw_properties(), tags::counted(live));
-    // A registry type's delete may come with the identifier alone, which leaves only the stack to go by.
-    if properties.as_object().is_some_and(|it| it.keys().eq(["ServiceArn"])) {
-        let stack = tag(live, "aws:cloudformation:stack-id");
-        return is_full
-            && stack.is_none_or(|it| Some(it) == request.stack_id())
-            && templates[0].keys().all(|key| tags.contains_key(key));
+    if !is_full {
+        return Some(false);
     }
     let is_stated =
         |(key, value): (&String, &String)| templates.iter().any(|it| it.get(key) == Some(value));
     let prefix = request.name_prefix(arn::NAME_LIMIT);
-    let has_generated_name = properties.get("ServiceName").is_none()
+    let has_generated_name = request.raw_properties().get("ServiceName").is_none()
         && live.service_name().is_some_and(|it| it.starts_with(&prefix));
-    is_full && (has_generated_name || tags.iter().all(is_stated))
+    let system_tag = |name| tags::get(live.tags(), &format!("aws:cloudformation:{name}"));
+    let is_named_by_aws = system_tag("stack-id") == request.stack_id()
+        && system_tag("logical-id") == Some(request.logical_id());
+    (has_generated_name || is_named_by_aws || tags::counted(live).iter().all(is_stated))
+        .then_some(true)
 }
 
 /// Reads raw properties, since a delete must work with invalid ones too.
@@ -69,21 +72,12 @@ pub(crate) fn created_at(live: &Live) -> Option<SystemTime> {
     SystemTime::try_from(*live.created_at()?).ok()
 }
 
-/// The owner's tag of a service that has no room for the stamp's: the mark, a space and the stamp.
-/// A very long owner leaves room for the mark alone.
-pub(crate) fn stamped_mark(request: &Request) -> String {
-    let mark = Ownership::mark(request);
-    Some(format!("{mark} {}", request.stamp())).filter(|it| it.len() <= 256).unwrap_or(mark)
-}
-
 /// The stamp of the create that made the service. Where no tag holds one, a mark or a generated name
 /// can still prove that it was `request`.
 pub(crate) fn stamp_on(request: &Request, live: &Live) -> Option<String> {
-    let mark = tag(live, OWNER_TAG);
-    let tagged = tag(live, ORIGIN_TAG).or_else(|| mark?.split(' ').nth(2));
-    let is_requests = match mark {
+    let is_requests = match tags::get(live.tags(), Ownership::TAG) {
         Some(mark) => mark == Ownership::mark(request),
         None => live.service_name() == Some(&request.generate_name(arn::NAME_LIMIT)),
     };
-    tagged.map(str::to_owned).or_else(|| is_requests.then(|| request.stamp()))
+    tags::origin(live.tags()).map(str::to_owned).or_else(|| is_requests.then(|| request.stamp()))
 }

@@ -7,8 +7,8 @@ use aws_sdk_ecs::config::retry::RetryConfig;
 use aws_sdk_ecs::operation::update_service::builders::UpdateServiceInputBuilder;
 use aws_sdk_ecs::types::{Deployment, DeploymentRolloutState, Service as Live};
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, Op, Request, Result};
-use stackhand_ecs::{Rollout, ServiceRef, explain_refusal};
+use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR};
+use stackhand_ecs::{Rollout, SECOND_READ, ServiceRef, explain_refusal, primary};
 
 use crate::mapping::Changes;
 use crate::model::Service;
@@ -76,7 +76,7 @@ impl Update<'_> {
                 Ok(plan) => self.doubt(&plan).map(|doubt| Check::ready(plan).confirmed_for(doubt)),
                 // Without a stack, the caller has named the service by hand.
                 Err(error) if error.code() == Code::NotFound && self.request.owner().is_some() => {
-                    Ok(Check::failed(error).confirmed_for(policy::STALE_FOR))
+                    Ok(Check::failed(error).confirmed_for(STALE_FOR))
                 }
                 Err(error) => Err(error),
             }
@@ -92,15 +92,15 @@ impl Update<'_> {
             || (self.retag.changes() && plan.tags.is_none());
         // A read that shows the note of a failure is from after that failure's rollback.
         Ok(match () {
-            () if skips && !plan.follows_failure => policy::STALE_FOR,
-            () if skips || plan.changes.has_drift() => policy::SECOND_READ,
+            () if skips && !plan.follows_failure => STALE_FOR,
+            () if skips || plan.changes.has_drift() => SECOND_READ,
             () => Duration::ZERO,
         })
     }
 
     async fn read_plan(&self) -> Result<Plan> {
         let live = arn::active(self.ecs, &self.service).await?;
-        owner::check(&self.request, &live)?;
+        owner::check(&self.request, &live).map_err(|error| error.with_code(Code::NotFound))?;
         let state = primary(&live).and_then(Deployment::rollout_state);
         let follows_failure = tags::has_failure(&live);
         let rolling = state.map_or(live.deployments().len() > 1, |state| {
@@ -149,8 +149,4 @@ impl Update<'_> {
             Error::new(Code::ServiceInternalError, "UpdateService returned no service.")
         })
     }
-}
-
-fn primary(live: &Live) -> Option<&Deployment> {
-    live.deployments().iter().find(|deployment| deployment.status() == Some("PRIMARY"))
 }

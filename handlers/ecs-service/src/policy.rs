@@ -9,10 +9,6 @@ use crate::mapping;
 use crate::model::Service;
 
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_secs(5);
-/// How long reads must agree on something that stale ones would show too, such as a missing service.
-pub(crate) const STALE_FOR: Duration = Duration::from_secs(20);
-/// The same for something that only an odd reply would show by mistake.
-pub(crate) const SECOND_READ: Duration = Duration::from_secs(1);
 
 fn seconds(value: i64) -> Duration {
     Duration::from_secs(value.unsigned_abs())

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, Op, Result, secs};
-use stackhand_ecs::{Rollout, Standing};
+use stackhand::{Check, Code, Error, Op, Result, STALE_FOR, secs};
+use stackhand_ecs::{Rollout, SECOND_READ, Standing};
 
 use crate::plan::{Plan, Update};
 use crate::{policy, tags};
@@ -83,7 +83,7 @@ async fn undo(
     let now = || update.request.now();
     let view = update.service.describe(update.ecs).await?;
     let standing = ours.standing(view.as_ref(), now(), |live| update.shows_changes(plan, live));
-    let doubt = if view.is_some() { policy::SECOND_READ } else { policy::STALE_FOR };
+    let doubt = if view.is_some() { SECOND_READ } else { STALE_FOR };
     let Some(live) = view.filter(|_| standing != Standing::Deleted) else {
         return Ok(Check::ready(Undone::Deleted).confirmed_for(doubt));
     };
@@ -106,6 +106,8 @@ async fn undo(
             restore
         }
         Standing::Primary => restore,
+        // ECS goes back to the last deployment that completed, which is older than what was live.
+        Standing::Reverted if plan.unfinished => restore,
         Standing::Reverted => restore.left_by_ecs(),
         // Our own restoring deployment, met again after a crash, supersedes ours too.
         Standing::Superseded if plan.changes.has_revision() && !restore.has_revision() => restore,

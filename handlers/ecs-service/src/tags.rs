@@ -3,21 +3,18 @@
 use std::collections::BTreeMap;
 
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::{Service as Live, Tag};
+use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
-use stackhand::{Code, Error, Ownership, Request, Result, TagDiff, TagRules, Tags};
+use stackhand::{Code, Error, Ownership, Request, Result, Stamped, TagDiff, TagRules, Tags};
+pub(crate) use stackhand_ecs::tags::{LIMIT, apply, get, origin, to_sdk};
+use stackhand_ecs::tags::{mark_with_origin, may_be_full, set};
 
-use crate::mapping::{FAILED_TAG, NONCE_TAG, nonce_tag, tag};
+use crate::mapping::{FAILED_TAG, NONCE_TAG, nonce_tag};
 use crate::model::{self, Service};
-use crate::owner;
 
 pub(crate) const OWNER_TAG: &str = Ownership::TAG;
-/// Holds the stamp of the create. It is the first tag to give way when there is no room.
-pub(crate) const ORIGIN_TAG: &str = "stackhand:origin";
-/// ECS's limit, in which tags under `aws:` do not count.
-pub(crate) const TAG_LIMIT: usize = 50;
 pub(crate) const RULES: TagRules =
-    TagRules::new(TAG_LIMIT, &[OWNER_TAG, ORIGIN_TAG, NONCE_TAG, FAILED_TAG]).allowing_repeats();
+    TagRules::new(LIMIT, &[OWNER_TAG, Stamped::TAG, NONCE_TAG, FAILED_TAG]).allowing_repeats();
 /// The room that drifted values may take in the context. Beyond it, a rollback uses the template's.
 const UNDO_BYTES: usize = 120;
 
@@ -108,10 +105,10 @@ impl Retag {
 /// A repeated CreateService must have the very tags that the first had, so they follow the `revision`.
 pub(crate) fn for_create(request: &Request, want: &Service, revision: u32) -> Result<Tags> {
     let mut tags = with_ours(checked(request, want)?, request.owner(), nonce_tag(want));
-    if revision >= 2 && tags.len() < TAG_LIMIT {
-        tags.insert(ORIGIN_TAG.into(), request.stamp());
+    if revision >= 2 && tags.len() < LIMIT {
+        tags.insert(Stamped::TAG.into(), request.stamp());
     } else if let Some(mark) = tags.get_mut(OWNER_TAG).filter(|_| revision >= 3) {
-        *mark = owner::stamped_mark(request);
+        *mark = mark_with_origin(request, &request.stamp());
     }
     Ok(tags)
 }
@@ -128,23 +125,19 @@ fn checked(request: &Request, want: &Service) -> Result<Tags> {
 /// Adds our own tags while there is room.
 fn with_ours(mut tags: Tags, owner: Option<String>, nonce: Option<String>) -> Tags {
     for (key, value) in [(OWNER_TAG, owner), (NONCE_TAG, nonce)] {
-        if let Some(value) = value.filter(|_| tags.len() < TAG_LIMIT) {
+        if let Some(value) = value.filter(|_| tags.len() < LIMIT) {
             tags.insert(key.into(), value);
         }
     }
     tags
 }
 
-fn is_aws(key: &str) -> bool {
-    key.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("aws:"))
-}
-
 pub(crate) fn is_full(live: &Live) -> bool {
-    counted(live).len() >= TAG_LIMIT
+    counted(live).len() >= LIMIT
 }
 
 pub(crate) fn has_failure(live: &Live) -> bool {
-    tag(live, FAILED_TAG).is_some_and(|note| !note.is_empty())
+    get(live.tags(), FAILED_TAG).is_some_and(|note| !note.is_empty())
 }
 
 /// Tells whether it worked, and never fails: the update's own cause must stay the reason.
@@ -183,42 +176,6 @@ pub(crate) fn visible(live: &Live) -> Vec<model::Tag> {
 
 /// The tags that count towards the limit.
 pub(crate) fn counted(live: &Live) -> Tags {
-    let pair = |tag: &Tag| Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()));
-    live.tags().iter().filter_map(pair).filter(|(key, _)| !is_aws(key)).collect()
-}
-
-pub(crate) fn to_sdk(tags: &Tags) -> Vec<Tag> {
-    tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build()).collect()
-}
-
-/// Removes before it sets, to stay within the limit.
-pub(crate) async fn apply(ecs: &Client, arn: &str, diff: &TagDiff) -> Result<()> {
-    if !diff.remove().is_empty() {
-        ecs.untag_resource()
-            .resource_arn(arn)
-            .set_tag_keys(Some(diff.remove().to_vec()))
-            .send()
-            .await?;
-    }
-    if !diff.set().is_empty() {
-        set(ecs, arn, diff.set()).await?;
-    }
-    Ok(())
-}
-
-async fn set(ecs: &Client, arn: &str, tags: &Tags) -> Result<()> {
-    let tag = ecs.tag_resource().resource_arn(arn).set_tags(Some(to_sdk(tags)));
-    match tag.clone().send().await.map_err(Error::from) {
-        Err(error) if may_be_full(&error) => {
-            let untag = ecs.untag_resource().resource_arn(arn).tag_keys(ORIGIN_TAG);
-            untag.send().await.map_err(|_| error)?;
-            Ok(tag.send().await.map(drop)?)
-        }
-        tagged => tagged.map(drop),
-    }
-}
-
-/// ECS has no error code of its own for too many tags.
-fn may_be_full(error: &Error) -> bool {
-    matches!(error.code(), Code::InvalidRequest | Code::ServiceLimitExceeded)
+    let pairs = live.tags().iter().map(|tag| (tag.key(), tag.value()));
+    TagRules::new(LIMIT, &[]).merged(&Tags::new(), pairs)
 }

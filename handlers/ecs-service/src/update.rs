@@ -5,8 +5,8 @@ use std::time::Duration;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, Op, Result, Stored, mins};
-use stackhand_ecs::Rollout;
+use stackhand::{Check, Code, Error, Op, Result, STALE_FOR, Stored, mins};
+use stackhand_ecs::{Rollout, SECOND_READ};
 
 use crate::model::Service;
 use crate::plan::{Plan, Update};
@@ -108,7 +108,7 @@ impl Update<'_> {
         if plan.changes.is_empty() || op.revision() < 2 {
             return None;
         }
-        let patience = if is_unclear(cause) { policy::STALE_FOR } else { policy::SECOND_READ };
+        let patience = if is_unclear(cause) { STALE_FOR } else { SECOND_READ };
         let look = || async {
             let has_effect = |live: &Live| {
                 self.shows_changes(plan, live)

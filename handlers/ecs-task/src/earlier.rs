@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_ecs::Client;
 use stackhand::{Code, Error, New, Op, Result, RetryPolicy, secs};
+use stackhand_ecs::short_name;
 
 use crate::find;
 use crate::identity::timeout_on;
@@ -30,7 +31,7 @@ pub(crate) async fn wait(ecs: &Client, op: &Op<New>, want: &Task) -> Result<Dura
     for cluster in clusters {
         let list = async || {
             let arns = find::running_arns(ecs, &request, cluster).await?;
-            Ok(arns.iter().map(|arn| run::short_id(arn).to_owned()).collect::<Vec<_>>())
+            Ok(arns.iter().map(|arn| short_name(arn).to_owned()).collect::<Vec<_>>())
         };
         for id in op.call("list", |_| list()).await? {
             waited = op.call_with("earlier", policy, |_| poll(ecs, op, want, cluster, &id)).await?;

@@ -7,12 +7,9 @@ use aws_sdk_ecs::types::Task as LiveTask;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use stackhand::{Request, secs};
+use stackhand_ecs::tags;
 
 use crate::model::Task;
-
-/// The key of the tag that holds [`Request::stamp`]. Since revision 2, a space and the task's
-/// `TimeoutSeconds` follow.
-pub(crate) const STAMP_TAG: &str = "stackhand:origin";
 
 /// `TaskArn|Fingerprint`.
 pub(crate) struct Identity<'a> {
@@ -62,18 +59,15 @@ pub(crate) fn started_by(request: &Request) -> String {
     format!("stackhand-{}", digest(&resource.to_string(), 24))
 }
 
+/// The origin's tag holds [`Request::stamp`]. Since revision 2, a space and `TimeoutSeconds` follow.
 pub(crate) fn stamp_on(task: &LiveTask) -> Option<&str> {
-    origin_of(task)?.split(' ').next()
+    tags::origin(task.tags())?.split(' ').next()
 }
 
 /// The `TimeoutSeconds` that the task was started with.
 pub(crate) fn timeout_on(task: &LiveTask) -> Option<Duration> {
-    let seconds: u32 = origin_of(task)?.split(' ').nth(1)?.parse().ok()?;
+    let seconds: u32 = tags::origin(task.tags())?.split(' ').nth(1)?.parse().ok()?;
     Some(secs(seconds.into()))
-}
-
-fn origin_of(task: &LiveTask) -> Option<&str> {
-    task.tags().iter().find(|tag| tag.key() == Some(STAMP_TAG))?.value()
 }
 
 fn digest(text: &str, digits: usize) -> String {

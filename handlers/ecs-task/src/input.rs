@@ -2,18 +2,14 @@
 
 use aws_sdk_ecs::operation::run_task::RunTaskInput;
 use aws_sdk_ecs::operation::run_task::builders::RunTaskInputBuilder;
-use aws_sdk_ecs::types::Tag;
-use aws_smithy_json::codec::JsonCodec;
-use aws_smithy_schema::codec::Codec;
-use serde_json::{Value, json};
-use stackhand::{Code, Error, New, Op, Ownership, Result, TagRules, Tags};
+use stackhand::{Code, Error, New, Op, Ownership, Result, Stamped, TagRules, Tags};
+use stackhand_ecs::{tags, wire};
 
-use crate::identity::{STAMP_TAG, started_by};
+use crate::identity::started_by;
 use crate::model::Task;
 use crate::run;
 
-/// ECS allows 50, and two are ours.
-const TAG_RULES: TagRules = TagRules::new(48, &[Ownership::TAG, STAMP_TAG]);
+const TAG_RULES: TagRules = TagRules::new(tags::LIMIT - 2, &[Ownership::TAG, Stamped::TAG]);
 
 pub(crate) fn validate(task: &Task) -> Result<()> {
     let has_providers = task.capacity_provider_strategy.as_ref().is_some_and(|it| !it.is_empty());
@@ -33,17 +29,9 @@ pub(crate) fn run_task(op: &Op<New>, task: &Task) -> Result<RunTaskInputBuilder>
     };
     let mut tags = stated_tags(task)?;
     tags.insert(Ownership::TAG.into(), Ownership::mark(request));
-    tags.insert(STAMP_TAG.into(), origin);
-    let tags = tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
+    tags.insert(Stamped::TAG.into(), origin);
 
-    let json = in_ecs_spelling(json!(task)).to_string();
-    // The codec's message is left out because it may quote a value.
-    let input =
-        RunTaskInput::deserialize(&mut JsonCodec::default().create_deserializer(json.as_bytes()))
-            .map_err(|_| {
-            let why = "The AWS SDK does not take the properties that the schema does.";
-            Error::new(Code::InternalFailure, why)
-        })?;
+    let input = wire::to_sdk(task, RunTaskInput::deserialize)?;
     Ok(RunTaskInput::builder()
         .set_capacity_provider_strategy(input.capacity_provider_strategy)
         .set_cluster(input.cluster)
@@ -58,26 +46,11 @@ pub(crate) fn run_task(op: &Op<New>, task: &Task) -> Result<RunTaskInputBuilder>
         .set_platform_version(input.platform_version)
         .set_propagate_tags(input.propagate_tags)
         .set_task_definition(input.task_definition)
-        .set_tags(Some(tags.collect()))
+        .set_tags(Some(tags::to_sdk(&tags)))
         .started_by(started_by(request)))
 }
 
 fn stated_tags(task: &Task) -> Result<Tags> {
     let tags = task.tags.iter().flatten();
     TAG_RULES.wanted(&Tags::new(), tags.map(|tag| (Some(&*tag.key), tag.value.as_deref())))
-}
-
-fn in_ecs_spelling(value: Value) -> Value {
-    let entry = |(mut key, value): (String, Value)| {
-        if key == "PlacementStrategies" {
-            key = "PlacementStrategy".into();
-        }
-        key.get_mut(..1).into_iter().for_each(str::make_ascii_lowercase);
-        (key, in_ecs_spelling(value))
-    };
-    match value {
-        Value::Object(object) => object.into_iter().map(entry).collect(),
-        Value::Array(items) => items.into_iter().map(in_ecs_spelling).collect(),
-        scalar => scalar,
-    }
 }

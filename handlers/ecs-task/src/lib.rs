@@ -57,9 +57,7 @@ impl Resource for EcsTask {
 
     async fn create(&self, op: Op<New>, want: Task) -> Result<Task> {
         let Err(error) = create::create(&self.ecs, op, &want).await else { return Ok(want) };
-        let lines = want.log_lines.and_then(|count| usize::try_from(count).ok()).unwrap_or(0);
-        let logs = aws_sdk_cloudwatchlogs::Client::new(&self.aws);
-        Err(LogStream::append_tail(error, &logs, lines).await)
+        Err(LogStream::append_tail(error, &self.aws, want.log_lines).await)
     }
 
     async fn update(&self, op: Op, previous: Option<Task>, want: Task) -> Result<Task> {

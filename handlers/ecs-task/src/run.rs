@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Task as LiveTask, TaskDefinition, TaskField};
 use serde::{Deserialize, Serialize};
-use stackhand::{Code, Error, Op, Result, mins, secs};
+use stackhand::{Code, Error, Op, Result, STALE_FOR, mins, secs};
 use stackhand_ecs::explain_refusal;
 
 use crate::model::Task;
@@ -22,8 +22,6 @@ pub(crate) const STOP_TIME: Duration = mins(3);
 
 /// ECS can report a stop before it reports the exit codes.
 pub(crate) const EXIT_CODES_WITHIN: Duration = secs(15);
-/// How long a read may lag.
-pub(crate) const STALE_FOR: Duration = secs(20);
 
 /// It is stored, so every later release must read it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,10 +61,6 @@ pub(crate) fn has_time_to_run<Stage>(op: &Op<Stage>, properties: &Task) -> bool 
 
 pub(crate) fn has_ended(task: &LiveTask) -> bool {
     matches!(task.last_status(), Some("STOPPED" | "DELETED"))
-}
-
-pub(crate) fn short_id(arn: &str) -> &str {
-    arn.rsplit('/').next().unwrap_or(arn)
 }
 
 /// A long ARN names its cluster, whatever the properties at hand state.

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Task as LiveTask;
-use stackhand::{Check, Code, Error, Op, Result, mins};
+use stackhand::{Check, Code, Error, Op, Result, STALE_FOR, mins};
 
 use crate::find;
 use crate::identity::{started_by, timeout_on};
 use crate::model::Task;
-use crate::run::{self, LONGEST_TIMEOUT, Run, STALE_FOR, STOP_TIME};
+use crate::run::{self, LONGEST_TIMEOUT, Run, STOP_TIME};
 
 const LONGEST_SEARCH: Duration = mins(5);
 

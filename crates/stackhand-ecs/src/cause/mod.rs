@@ -11,7 +11,8 @@ pub(crate) use service_events::{EMPTY_DAEMON, UNKNOWN_EVENT, UNREGISTERED};
 use service_events::{EVENT_CAUSES, NO_LAUNCH};
 pub(crate) use stopped_tasks::{
     AGENT, BLAMELESS, DEPENDENCY, EXIT, FOREIGN_IMAGE, HOUSEKEEPING, IMAGE_DENIED, IMAGE_PULL,
-    NOT_STARTING, PROVISIONING, READ_LOGS, SCALE_IN, TARGET_HEALTH, TASK_CAUSES, UNKNOWN_STOP,
+    NOT_READY, NOT_STARTING, PROVISIONING, READ_LOGS, SCALE_IN, TARGET_HEALTH, TASK_CAUSES,
+    UNKNOWN_STOP,
 };
 
 /// One row of a table. The first row that matches wins, so the specific come before the general.
@@ -43,10 +44,10 @@ pub(crate) enum Effect {
     Counted,
     /// Usually heals: counts only after the first three minutes, unless the user set an allowance.
     Healing,
-    /// Gets the capacity timeout, or the whole timeout under managed scaling.
-    Capacity,
     /// Gets the capacity timeout: more instances would not help.
     Blocking,
+    /// Gets the capacity timeout, or the whole timeout under managed scaling.
+    Capacity,
     /// Only explains a timeout.
     Noted,
 }
@@ -64,7 +65,7 @@ const AMBIGUOUS_WRAPPER: &str = "unable to pull secrets or registry auth";
 
 pub(crate) fn classify(table: &'static [Cause], text: &str) -> Option<&'static Cause> {
     let wording = wording(text);
-    table.iter().find(|cause| cause.when.iter().all(|group| mentions(&wording, group)))
+    table.iter().find(|cause| matches(&wording, cause.when))
 }
 
 /// Fargate also reports a task's own failure as one of placement, so the innermost cause decides.
@@ -75,9 +76,15 @@ pub(crate) fn classify_event(text: &str) -> Option<&'static Cause> {
     of_task.or_else(|| classify(EVENT_CAUSES, text))
 }
 
-/// What the newest telling line of a container's log shows.
-pub(crate) fn classify_log(lines: &[String]) -> Option<&'static Cause> {
-    lines.iter().rev().find_map(|line| classify(LOG_CAUSES, line))
+/// The cause and the next step that the newest telling line of a container's log shows.
+pub(crate) fn log_advice(lines: &[String]) -> Option<&'static str> {
+    let mut newest_first = lines.iter().rev().map(|line| wording(line));
+    let known = |line: String| LOG_CAUSES.iter().find(|cause| matches(&line, cause.when));
+    newest_first.find_map(known).map(|cause| cause.advice)
+}
+
+fn matches(wording: &str, groups: &[&[&str]]) -> bool {
+    groups.iter().all(|group| mentions(wording, group))
 }
 
 pub(crate) fn mentions(wording: &str, fragments: &[&str]) -> bool {

@@ -1,6 +1,6 @@
 //! Why tasks stop.
 
-use super::Effect::{Counted, Fatal, Healing};
+use super::Effect::{Counted, Fatal, Healing, Noted};
 use super::{Cause, OVER_QUOTA, RAISE_QUOTA};
 
 pub(crate) const SCALE_IN: &str = "scaling activity initiated";
@@ -129,20 +129,25 @@ pub(crate) static AGENT: Cause = Cause {
     next_step: "Give the task more CPU and memory and a route to ECS, and read the agent's log: see ServiceConnectConfiguration/LogConfiguration.",
 };
 
-/// For a task that has not stopped.
+// For a task that has not stopped.
+pub(crate) static NOT_READY: Cause = Cause {
+    label: "dependency not ready",
+    headline: "The task waits for a container that is not finished or not healthy",
+    effect: Noted,
+    when: &[],
+    next_step: READ_LOGS,
+};
 pub(crate) static PROVISIONING: Cause = Cause {
     label: "provisioning",
     headline: "The task still waits for an instance, a network interface or a volume",
-    effect: Counted,
+    effect: Noted,
     when: &[],
     next_step: "Check the capacity provider's maximum size and instance types, and the subnets' free addresses.",
 };
-
-/// For a task that has not stopped.
 pub(crate) static NOT_STARTING: Cause = Cause {
     label: "pending",
     headline: "The task's containers do not start",
-    effect: Counted,
+    effect: Noted,
     when: &[],
     next_step: "Check the image's size, the route to its registry, and the instance's ECS agent.",
 };

@@ -130,19 +130,20 @@ role not assumable | (service web) was unable to place a task. Reason: ECS was u
 ECS throttled | (service web) operations are being throttled. Will try again later.
 "#;
 
+/// A part of the advice, then the line.
 const LOG_LINES: &str = r#"
-wrong binary | standard_init_linux.go:219: exec user process caused: exec format error
-wrong binary | exec /usr/bin/java: exec format error
-no interpreter | exec /entrypoint.sh: no such file or directory
-no interpreter | standard_init_linux.go:211: exec user process caused "no such file or directory"
-not executable | exec /app/start: permission denied
-no such command | /start.sh: line 4: gunicorn: command not found
-unknown upstream | nginx: [emerg] host not found in upstream "api" in /etc/nginx/conf.d/default.conf:5
-privileged port | listen tcp :80: bind: permission denied
-port taken | Error: listen EADDRINUSE: address already in use :::3000
-read-only | mkdir() "/var/cache/nginx/client_temp" failed (30: Read-only file system)
-heap full | java.lang.OutOfMemoryError: Java heap space
-no credentials | botocore.exceptions.NoCredentialsError: Unable to locate credentials
+not for this platform | standard_init_linux.go:219: exec user process caused: exec format error
+not for this platform | exec /usr/bin/java: exec format error
+interpreter is missing | exec /entrypoint.sh: no such file or directory
+interpreter is missing | standard_init_linux.go:211: exec user process caused "no such file or directory"
+may not be run | exec /app/start: permission denied
+A command is missing | /start.sh: line 4: gunicorn: command not found
+resolve its upstream | nginx: [emerg] host not found in upstream "api" in /etc/nginx/conf.d/default.conf:5
+may not listen | listen tcp :80: bind: permission denied
+port is taken | Error: listen EADDRINUSE: address already in use :::3000
+is read-only | mkdir() "/var/cache/nginx/client_temp" failed (30: Read-only file system)
+heap is full | java.lang.OutOfMemoryError: Java heap space
+no AWS credentials | botocore.exceptions.NoCredentialsError: Unable to locate credentials
 "#;
 
 /// Checks each sample, and that every row is the answer to one of them.
@@ -171,10 +172,16 @@ fn service_events_are_classified() {
 
 #[test]
 fn log_lines_are_classified_and_the_newest_decides() {
-    check(LOG_CAUSES, LOG_LINES, "");
+    let mut reached = Vec::new();
+    for (part, line) in LOG_LINES.lines().filter_map(|line| line.split_once(" | ")) {
+        let advice = log_advice(&[line.to_owned()]).unwrap();
+        assert!(advice.contains(part), "{line}");
+        reached.push(advice);
+    }
+    assert!(LOG_CAUSES.iter().all(|cause| reached.contains(&cause.advice)));
     let lines =
         ["sh: tput: command not found", "Java heap space", "open /a: no such file or directory"];
-    assert_eq!(classify_log(&lines.map(String::from)).unwrap().label, "heap full");
+    assert!(log_advice(&lines.map(String::from)).unwrap().contains("heap is full"));
 }
 
 #[test]
@@ -191,19 +198,17 @@ fn an_event_that_wraps_a_tasks_failure_is_that_failure() {
 #[test]
 fn the_manual_lists_exactly_these_causes() {
     let events = EVENT_CAUSES.iter().chain([&EMPTY_DAEMON, &UNKNOWN_EVENT]);
-    let causes = LOG_CAUSES
-        .iter()
-        .chain(TASK_CAUSES)
-        .chain([&DEPENDENCY, &AGENT, &PROVISIONING, &NOT_STARTING, &UNKNOWN_STOP])
-        .chain(events);
-    let row = |cause: &Cause| {
-        let policy = format!("{:?}", cause.effect).to_lowercase();
-        format!("| {} | {policy} | {} |", cause.headline, cause.next_step)
-    };
-    let expected: Vec<_> = causes.map(row).collect();
+    let states = [&DEPENDENCY, &AGENT, &NOT_READY, &PROVISIONING, &NOT_STARTING, &UNKNOWN_STOP];
+    let mut causes: Vec<_> = TASK_CAUSES.iter().chain(states).chain(events).collect();
+    causes.sort_by_key(|cause| cause.effect as u8);
+    let mut expected = Vec::new();
+    for group in causes.chunk_by(|a, b| a.effect == b.effect) {
+        expected.push(format!("### {:?}", group[0].effect));
+        expected.extend(group.iter().map(|it| format!("| {} | {} |", it.headline, it.next_step)));
+    }
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/failure-causes.md");
     let manual = std::fs::read_to_string(path).unwrap();
-    let is_row = |line: &&str| line.matches(" | ").count() == 2 && !line.starts_with("| Cause |");
-    let listed: Vec<_> = manual.lines().filter(is_row).collect();
+    let is_row = |line: &str| line.starts_with("| ") && !line.starts_with("| Cause |");
+    let listed: Vec<_> = manual.lines().filter(|it| is_row(it) || it.starts_with("### ")).collect();
     assert!(listed == expected, "the tables should read:\n{}", expected.join("\n"));
 }

@@ -51,7 +51,7 @@ impl Judge<'_> {
         let Some((blocker, deadline)) = blocker.zip(overdue) else { return Ok(None) };
         if blocker.cause.effect == Effect::Capacity {
             self.state.managed_scaling = self.state.managed_scaling
-                || *self.snapshot.managed_scaling.or_ask(Read::ManagedScaling)?;
+                || *self.snapshot.managed_scaling.as_ref().ok_or(Read::ManagedScaling)?;
             if self.state.managed_scaling {
                 return Ok(None);
             }

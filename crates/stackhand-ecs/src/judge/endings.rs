@@ -6,6 +6,7 @@ use super::{Judge, Needs};
 use crate::done::Awaiting;
 use crate::failures::failed_count;
 use crate::history::is_rolled_back;
+use crate::names::short_name;
 use crate::problem::Problem;
 use crate::quote::brief;
 use crate::rollout::{Standing, primary};
@@ -25,7 +26,8 @@ impl Judge<'_> {
     ) -> Needs<(Phase, Problem)> {
         // ECS's own rollback can show as a later deployment.
         if self.policy.is_onlooker && standing == Standing::Superseded {
-            let record = self.snapshot.service_deployment.or_ask(Read::ServiceDeployment)?;
+            let record =
+                self.snapshot.service_deployment.as_ref().ok_or(Read::ServiceDeployment)?;
             if record.as_ref().is_some_and(is_rolled_back) {
                 return Ok((Phase::Failed, self.why_abandoned(service, None)?));
             }
@@ -46,13 +48,14 @@ impl Judge<'_> {
         ours: Option<&Deployment>,
     ) -> Needs<Problem> {
         let underlying = self.underlying(service)?;
-        let record = self.snapshot.service_deployment.or_ask(Read::ServiceDeployment)?.as_ref();
+        let record =
+            self.snapshot.service_deployment.as_ref().ok_or(Read::ServiceDeployment)?.as_ref();
         let failed = ours.filter(|it| it.rollout_state() == Some(&DeploymentRolloutState::Failed));
         let words = failed.and_then(Deployment::rollout_state_reason);
         let words = words.or(record.and_then(|it| it.status_reason())).unwrap_or_default();
         let alarms = match record {
             Some(_) if words.to_lowercase().contains("alarm") => {
-                self.snapshot.alarms.or_ask(Read::Alarms)?.as_slice()
+                self.snapshot.alarms.as_ref().ok_or(Read::Alarms)?.as_slice()
             }
             _ => &[],
         };
@@ -64,7 +67,7 @@ impl Judge<'_> {
     /// What went wrong before the rollout ended.
     fn underlying(&mut self, service: &Service) -> Needs<Option<Problem>> {
         if self.policy.is_onlooker && !self.state.has_long_list {
-            self.state.owe_sweep();
+            self.state.request_scan();
         }
         let problem = self.last_blocker(service, None, None)?;
         Ok(match self.state.tally.failed {
@@ -114,7 +117,7 @@ fn superseded(by: Option<&Deployment>) -> Problem {
         "Let one system deploy the service at a time.",
     );
     let id = by.and_then(Deployment::id).map(|id| format!("deployment {}", brief(id)));
-    let name = by.and_then(|it| it.task_definition()?.rsplit('/').next());
+    let name = by.and_then(Deployment::task_definition).map(short_name);
     let name = name.map(|name| format!("task definition {}", brief(name)));
     id.into_iter().chain(name).fold(problem, Problem::fact)
 }

@@ -9,10 +9,8 @@ mod stopped;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 use aws_sdk_ecs::types::{Deployment, DeploymentRolloutState, Service, Task, TaskDefinition};
-use stackhand::secs;
+use stackhand::STALE_FOR;
 
 use crate::done::{self, Awaiting};
 use crate::events::Blocker;
@@ -22,12 +20,7 @@ use crate::rollout::{Rollout, Standing};
 use crate::snapshot::{Read, Snapshot};
 use crate::state::WatchState;
 use crate::status::{Phase, Status};
-use crate::time::{Millis, SECOND, duration, span};
-
-/// How long reads must agree that the service is missing, which stale ones would show too.
-const MISSING_FOR: Duration = secs(20);
-/// The same for an ending that only an odd reply would show by mistake.
-const SECOND_READ: Duration = secs(1);
+use crate::time::{Millis, SECOND, SECOND_READ, duration, span};
 
 /// A finding, or else the read that it takes.
 type Needs<T> = Result<T, Read>;
@@ -50,7 +43,7 @@ pub(crate) fn judge(
     status.running = count(service.and_then(|it| rollout.find(it)).map(Deployment::running_count));
     status.desired = count(service.map(Service::desired_count));
     status.failed = service.map_or(judge.state.tally.failed, |it| judge.reported_failures(it));
-    status.is_partial = judge.state.is_sweeping();
+    status.is_partial = judge.state.is_scanning();
     if policy.is_onlooker {
         judge.conclude_as_onlooker(&mut status);
     }
@@ -95,12 +88,12 @@ impl<'a> Judge<'a> {
             (Standing::Deleted, ..) | (_, None, _) => (Phase::Replaced, endings::deleted()),
             (_, Some(service), _) => (Phase::Failed, self.why_abandoned(service, ours)?),
         };
-        let doubt = if view.is_some() { SECOND_READ } else { MISSING_FOR };
+        let doubt = if view.is_some() { SECOND_READ } else { STALE_FOR };
         Ok(Status { phase, doubt, ..self.failed(problem) })
     }
 
     fn follow(&mut self, service: &'a Service, ours: &'a Deployment) -> Needs<Status> {
-        let is_on_probation = self.is_over_allowance(service) && !self.state.is_sweeping();
+        let is_on_probation = self.is_over_allowance(service) && !self.state.is_scanning();
         let earlier = self.state.rounds.filter(|_| is_on_probation);
         let advanced = self.state.observe(ours);
         if self.policy.is_onlooker {
@@ -122,7 +115,7 @@ impl<'a> Judge<'a> {
         if let Some(problem) = self.why_tasks_failed(service, proof)? {
             return Ok(self.failed(problem));
         }
-        let counting = (self.state.owed_sweeps > 0).then_some(Awaiting::Census);
+        let counting = (self.state.scans_remaining > 0).then_some(Awaiting::Census);
         let Some(awaiting) = awaiting.or(proof.map(|_| Awaiting::Tasks)).or(counting) else {
             let progress = self.counts(service, ours);
             return Ok(Status::new(Phase::Done, progress));
@@ -176,8 +169,8 @@ impl<'a> Judge<'a> {
             None => {}
         }
         let soaked = self.state.recheck_at.map(|offset| self.rollout.since + offset);
-        let sweep = self.state.is_sweeping().then_some(self.now + SECOND);
-        let moments = [soaked, sweep, self.capacity_deadline(), Some(self.deadline())];
+        let scan = self.state.is_scanning().then_some(self.now + SECOND);
+        let moments = [soaked, scan, self.capacity_deadline(), Some(self.deadline())];
         let next = moments.into_iter().flatten().filter(|at| *at > self.now).min();
         let look_in = next.map(|at| duration(at - self.now));
         Status { look_in, ..Status::new(Phase::Underway, progress) }
@@ -217,7 +210,7 @@ impl<'a> Judge<'a> {
     /// All of a deployment's tasks have the same one.
     fn definition(&self, arn: Option<&str>) -> Needs<Option<&'a TaskDefinition>> {
         let read = Read::Definition(arn.map(str::to_owned));
-        Ok(self.snapshot.definition.or_ask(read)?.as_ref())
+        Ok(self.snapshot.definition.as_ref().ok_or(read)?.as_ref())
     }
 
     fn is_ours(&self, task: &Task) -> bool {

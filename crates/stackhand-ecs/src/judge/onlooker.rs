@@ -31,8 +31,8 @@ impl Judge<'_> {
 
     /// A rollout advances when its lead over the older deployments is greater than ever.
     pub(super) fn track_advance(&mut self, service: &Service, ours: &Deployment) {
-        let elders = done::elders(service, ours).map(Deployment::running_count);
-        let lead = elders.fold(ours.running_count(), i32::saturating_sub);
+        let older = done::older_deployments(service, ours).map(Deployment::running_count);
+        let lead = older.fold(ours.running_count(), i32::saturating_sub);
         let at = match self.state.advance {
             Some((best, _)) if lead <= best => return,
             Some(_) => Some(self.now),

@@ -34,11 +34,11 @@ impl Judge<'_> {
         if self.state.recheck_at.is_some_and(|offset| self.now < rollout.since + offset) {
             return Ok(Some(if self.state.unhealthy { Awaiting::Health } else { Awaiting::Soak }));
         }
-        if self.state.is_vouched {
+        if self.state.can_skip_recheck {
             // This withdraws the census if a task of ours has stopped since.
             self.count_failures(true)?;
         }
-        if self.state.is_vouched {
+        if self.state.can_skip_recheck {
             return Ok(None);
         }
         // Every task was running and healthy at the steady state, so a single look need not read them.
@@ -51,7 +51,8 @@ impl Judge<'_> {
             }
         }
         if rollout.is_new() && done::shifts_traffic(service) {
-            let record = self.snapshot.service_deployment.or_ask(Read::ServiceDeployment)?;
+            let record =
+                self.snapshot.service_deployment.as_ref().ok_or(Read::ServiceDeployment)?;
             let status = record.as_ref().and_then(|record| record.status());
             if status.is_some_and(|status| *status != ServiceDeploymentStatus::Successful) {
                 return Ok(Some(Awaiting::Bake));
@@ -106,7 +107,7 @@ impl Judge<'_> {
         self.state.recheck_at = Some(until - rollout.since);
         self.state.unhealthy = awaiting == Awaiting::Health;
         // Health can change unseen, so it is read again unless that would take many polls.
-        self.state.is_vouched = is_healthy && !(is_checked && is_whole);
+        self.state.can_skip_recheck = is_healthy && !(is_checked && is_whole);
         Ok((until > self.now).then_some(awaiting))
     }
 
@@ -136,7 +137,7 @@ impl Judge<'_> {
             return Ok(None);
         };
         let stuck = StuckTask::of(task, self.definition(task.task_definition_arn())?, self.now);
-        stuck.label.clone_into(&mut self.state.label);
+        stuck.problem.label().clone_into(&mut self.state.label);
         Ok(Some(stuck))
     }
 }

@@ -6,14 +6,14 @@ use super::endings::TASK_MEMORY;
 use super::proof::Proof;
 use super::{Judge, Needs};
 use crate::cause::Effect;
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::diagnose_in;
 use crate::events;
 use crate::failures::{
     Failure, failed_at, failed_count, failures, interrupted, is_stopping, leading,
 };
 use crate::problem::Problem;
 use crate::snapshot::{Read, TaskSet};
-use crate::state::{Rounds, Sweep, Tally};
+use crate::state::{Rounds, Scan, Tally};
 use crate::time::{Millis, SECOND, stamp};
 
 /// How long after a rollout's start a fault that usually heals does not count.
@@ -44,15 +44,15 @@ impl<'a> Judge<'a> {
     /// Brings the count up to date if that is due. Success is never declared on an old count, unless
     /// the list takes many polls and the deployment's own counts have shown no loss since.
     pub(super) fn count_failures(&mut self, before_success: bool) -> Needs<()> {
-        if self.policy.looks_once && self.state.owed_sweeps == 0 && self.has_lost_no_task() {
+        if self.policy.looks_once && self.state.scans_remaining == 0 && self.has_lost_no_task() {
             return Ok(());
         }
         let is_catching_up = self.policy.is_onlooker && self.is_first;
         if is_catching_up && matches!(self.stopped, Progress::Unread) {
-            self.state.owe_sweep();
+            self.state.request_scan();
         }
         let is_long = self.state.has_long_list;
-        if self.state.owed_sweeps > 0
+        if self.state.scans_remaining > 0
             || self.state.pace.wants_read()
             || (before_success && !is_long)
         {
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
     /// An unchanged list is described only `for_evidence`.
     pub(super) fn read_stopped(&mut self, for_evidence: bool) -> Needs<&'a [Task]> {
         let second = self.second(self.now);
-        let from = self.state.sweep.as_ref().map(|sweep| sweep.next.clone());
+        let from = self.state.scan.as_ref().map(|scan| scan.next.clone());
         let page = self.snapshot.page(TaskSet::Stopped, from.clone())?;
         self.state.is_denied = page.is_denied;
         match self.stopped {
@@ -88,7 +88,7 @@ impl<'a> Judge<'a> {
         let is_whole = from.is_none() && page.next.is_none();
         let digest = if is_whole { Tally::digest_of(&page.arns, second) } else { 0 };
         if is_whole && digest == self.state.tally.digest && !for_evidence {
-            (self.stopped, self.state.owed_sweeps) = (Progress::Unchanged, 0);
+            (self.stopped, self.state.scans_remaining) = (Progress::Unchanged, 0);
             return Ok(&[]);
         }
         let stopped = page.described(TaskSet::Stopped)?;
@@ -102,20 +102,20 @@ impl<'a> Judge<'a> {
         let soak = self.soak();
         self.state.rounds =
             counted.map(|it| self.round_of(it.task)).chain(self.state.rounds).reduce(Rounds::merge);
-        let mut sweep = self.state.sweep.take().unwrap_or_else(|| Sweep::beginning_at(second));
+        let mut scan = self.state.scan.take().unwrap_or_else(|| Scan::beginning_at(second));
         let known = self.state.tally.failed;
-        self.state.tally.count(&mut sweep, stops.into_iter(), page.next.is_none());
+        self.state.tally.count(&mut scan, stops.into_iter(), page.next.is_none());
         let round = self.snapshot.service.as_ref().map_or(0, Service::desired_count);
         if self.state.tally.failed - known >= round.unsigned_abs().max(1) {
             // A whole round has shown, so the list no longer lags.
             self.state.pace.alert = 0;
         }
-        self.state.sweep = page.next.clone().map(|next| Sweep { next, ..sweep });
+        self.state.scan = page.next.clone().map(|next| Scan { next, ..scan });
         self.state.has_long_list = !is_whole;
-        self.state.owed_sweeps = match page.next {
+        self.state.scans_remaining = match page.next {
             _ if is_whole => 0,
-            None => self.state.owed_sweeps.saturating_sub(1),
-            Some(_) => self.state.owed_sweeps,
+            None => self.state.scans_remaining.saturating_sub(1),
+            Some(_) => self.state.scans_remaining,
         };
 
         // Tasks that are not fully reported must be described again.
@@ -125,13 +125,14 @@ impl<'a> Judge<'a> {
             || failed.iter().any(|failure| is_stopping(failure.task));
         self.state.tally.digest = if changing { 0 } else { digest };
         if let Some(failure) = leading(&failed) {
-            self.state.label = failure.diagnosis.label();
-            self.state.example = (!is_whole).then(|| failure.diagnosis.task_id().to_owned());
+            self.state.label = failure.problem.summary();
+            self.state.example =
+                (!is_whole).then(|| failure.problem.task().unwrap_or_default().to_owned());
         }
         let soak_began = self.state.recheck_at.map(|at| self.rollout.since + at - soak);
         let is_lost = |task: &Task| self.is_ours(task) && failed_at(task) > soak_began;
         if self.soak() > soak || stopped.iter().any(is_lost) {
-            self.state.is_vouched = false;
+            self.state.can_skip_recheck = false;
         }
         Ok(stopped)
     }
@@ -139,7 +140,7 @@ impl<'a> Judge<'a> {
     fn counts_against_allowance(&self, failure: &Failure<'_>) -> bool {
         let is_early =
             failed_at(failure.task).unwrap_or(self.now) < self.rollout.since + HEALING_TIME;
-        let may_heal = failure.diagnosis.cause.effect == Effect::Healing && is_early;
+        let may_heal = failure.problem.effect() == Some(Effect::Healing) && is_early;
         !may_heal || self.policy.allowance.is_some()
     }
 
@@ -164,20 +165,15 @@ impl<'a> Judge<'a> {
     }
 
     /// The leading failure, told in full. It is read now, before a rollback buries it.
-    fn diagnosis(&mut self, service: &Service) -> Needs<Option<Diagnosis>> {
+    pub(super) fn evidence(&mut self, service: &Service) -> Needs<Option<Problem>> {
         let failed = failures(self.read_stopped(true)?, self.rollout);
         let task = match (leading(&failed), &self.state.example) {
             (Some(failure), _) => Some(failure.task),
-            (None, Some(id)) => self.snapshot.task.or_ask(Read::Task(id.clone()))?.as_ref(),
+            (None, Some(id)) => self.snapshot.task.as_ref().ok_or(Read::Task(id.clone()))?.as_ref(),
             (None, None) => None,
         };
         let Some(task) = task else { return Ok(None) };
-        let definition = self.definition(task.task_definition_arn())?;
-        Ok(Diagnosis::of(task, definition).map(|it| it.within(service, task, definition)))
-    }
-
-    pub(super) fn evidence(&mut self, service: &Service) -> Needs<Option<Problem>> {
-        Ok(self.diagnosis(service)?.map(|diagnosis| diagnosis.problem()))
+        Ok(diagnose_in(service, task, self.definition(task.task_definition_arn())?))
     }
 
     pub(super) fn why_tasks_failed(
@@ -190,7 +186,7 @@ impl<'a> Judge<'a> {
         }
         let failed = failures(self.stopped.tasks().unwrap_or_default(), self.rollout);
         let (fatal, incomplete) = leading(&failed).map_or((false, false), |failure| {
-            (failure.diagnosis.is_fatal(), failure.is_incomplete(self.now))
+            (failure.problem.is_fatal(), failure.is_incomplete(self.now))
         });
         // An onlooker may come after the image has been pushed, when tasks run.
         let runs = self.rollout.find(service).is_some_and(|ours| ours.running_count() > 0);
@@ -207,9 +203,9 @@ impl<'a> Judge<'a> {
             Some(Proof::BackOff) => count += ", ECS is backing off",
             None => {}
         }
-        let diagnosis = self.diagnosis(service)?;
+        let diagnosis = self.evidence(service)?;
         // With the task definition at hand, the fatal cause may turn out to be a mere sidecar's.
-        if proof.is_none() && !diagnosis.as_ref().is_some_and(Diagnosis::is_fatal) {
+        if proof.is_none() && !diagnosis.as_ref().is_some_and(Problem::is_fatal) {
             return Ok(None);
         }
         let forgotten = || {
@@ -226,7 +222,7 @@ impl<'a> Judge<'a> {
                 _ => problem.quoting(&self.state.label),
             }
         };
-        Ok(Some(diagnosis.map_or_else(forgotten, |it| it.problem()).fact(count)))
+        Ok(Some(diagnosis.unwrap_or_else(forgotten).fact(count)))
     }
 
     pub(super) fn interrupted(&self) -> Option<Problem> {

@@ -1,11 +1,10 @@
 //! Auto Scaling, which takes forms and answers in XML.
 
 use super::fields::strings;
-use crate::fleet::{Instance, group_arn};
+use crate::fleet::Instance;
 use crate::refusal::{Answer, Refusal, refuse, unknown};
 use crate::world::World;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 
 const MOST_INSTANCES: usize = 50;
 
@@ -61,9 +60,10 @@ pub(crate) fn answer(world: &mut World, operation: &str, request: &Value) -> Ans
                 .instances
                 .iter()
                 .filter(|it| ids.is_empty() || ids.contains(&it.ec2_id.as_str()));
-            page(request, "AutoScalingInstances", MOST_INSTANCES, chosen.map(|it| view(world, it)))
+            Ok(
+                json!({ "AutoScalingInstances": chosen.map(|it| view(world, it)).collect::<Value>() }),
+            )
         }
-        "DescribeAutoScalingGroups" => describe_groups(world, request),
         "SetInstanceProtection" => set_protection(world, &ids, request),
         other => unknown(other),
     }
@@ -82,43 +82,6 @@ fn view(world: &World, instance: &Instance) -> Value {
         "HealthStatus": "HEALTHY",
         "ProtectedFromScaleIn": instance.protected,
     })
-}
-
-fn page(request: &Value, field: &str, limit: usize, all: impl Iterator<Item = Value>) -> Answer {
-    let number =
-        |field: &str, default| request[field].as_str().map_or(Ok(default), str::parse::<usize>);
-    let Some(size) = number("MaxRecords", 50).ok().filter(|size| (1..=limit).contains(size)) else {
-        return invalid(format!("MaxRecords must be between 1 and {limit}."));
-    };
-    let Ok(start) = number("NextToken", 0) else {
-        return refuse("InvalidNextToken", "The token is not valid.");
-    };
-    let mut rest = all.skip(start);
-    let listed: Value = rest.by_ref().take(size).collect();
-    Ok(json!({ field: listed, "NextToken": rest.next().map(|_| start + size) }))
-}
-
-fn describe_groups(world: &World, request: &Value) -> Answer {
-    let wanted = strings(&request["AutoScalingGroupNames"]);
-    let names: BTreeSet<&str> = world.instances.iter().map(|it| it.group.as_str()).collect();
-    let groups =
-        names.into_iter().filter(|name| wanted.is_empty() || wanted.contains(name)).map(|name| {
-            let members: Vec<Value> = world
-                .instances
-                .iter()
-                .filter(|it| it.group == name)
-                .map(|it| view(world, it))
-                .collect();
-            json!({
-                "AutoScalingGroupName": name,
-                "AutoScalingGroupARN": group_arn(&world.scene.region, name),
-                "MinSize": 0,
-                "MaxSize": members.len(),
-                "DesiredCapacity": members.len(),
-                "Instances": members,
-            })
-        });
-    page(request, "AutoScalingGroups", 100, groups)
 }
 
 fn set_protection(world: &mut World, ids: &[&str], request: &Value) -> Answer {

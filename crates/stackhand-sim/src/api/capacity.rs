@@ -1,7 +1,7 @@
 //! Capacity providers and container instances.
 
 use super::clusters;
-use super::fields::{batch, described, page, required, strings};
+use super::fields::{batch, described, page, required};
 use crate::fleet::Instance;
 use crate::names::{index_in, short};
 use crate::refusal::{Answer, invalid, refuse};
@@ -37,16 +37,6 @@ pub(super) fn create_provider(world: &mut World, request: &Value) -> Answer {
     Ok(json!({ "capacityProvider": world.providers.get(name) }))
 }
 
-pub(super) fn update_provider(world: &mut World, request: &Value) -> Answer {
-    let Some(provider) = world.providers.get_mut(short(required(request, "name")?)) else {
-        return refuse("ClientException", "The specified capacity provider does not exist.");
-    };
-    for (field, value) in request["autoScalingGroupProvider"].as_object().into_iter().flatten() {
-        provider["autoScalingGroupProvider"][field] = value.clone();
-    }
-    Ok(json!({ "capacityProvider": provider }))
-}
-
 pub(super) fn delete_provider(world: &mut World, request: &Value) -> Answer {
     let name = short(required(request, "capacityProvider")?);
     let Some(provider) = world.providers.get(name) else {
@@ -66,17 +56,7 @@ pub(super) fn delete_provider(world: &mut World, request: &Value) -> Answer {
 }
 
 pub(super) fn describe_providers(world: &mut World, request: &Value) -> Answer {
-    let names = match (strings(&request["capacityProviders"]), request.get("cluster")) {
-        (names, _) if names.len() > 100 => {
-            return invalid("capacityProviders can have at most 100 items.");
-        }
-        (names, _) if !names.is_empty() => names,
-        (_, Some(_)) => clusters::live(world, request)?.providers().collect(),
-        (_, None) => ["FARGATE", "FARGATE_SPOT"]
-            .into_iter()
-            .chain(world.providers.keys().map(String::as_str))
-            .collect(),
-    };
+    let names = batch(request, "capacityProviders", 100)?;
     Ok(described(&world.scene.region, "capacityProviders", "capacity-provider", &names, |name| {
         match short(name) {
             name @ ("FARGATE" | "FARGATE_SPOT") => Some(json!({

@@ -2,7 +2,7 @@
 
 use super::fields::{batch, check_name, described, items, page, required, strings};
 use super::{clusters, tasks};
-use crate::refusal::{Answer, invalid, refuse};
+use crate::refusal::{Answer, invalid, refuse, unknown};
 use crate::scene::Stale;
 use crate::service::{Service, Status};
 use crate::tags::Tags;
@@ -52,6 +52,9 @@ fn merged(world: &World, mut settings: Value, request: &Value) -> Answer {
                         .region
                         .arn("task-definition", &tasks::active_definition(world, request)?)
                 );
+            }
+            "deploymentController" if value["type"] != "ECS" => {
+                return unknown("any deployment controller but ECS");
             }
             "role" => {
                 settings["roleArn"] = match required(request, field)? {
@@ -138,18 +141,11 @@ pub(super) fn create(world: &mut World, request: &Value) -> Answer {
         settings["capacityProviderStrategy"] = default_strategy.clone();
     }
     let settings = merged(world, settings, request)?;
-    let controller = &settings["deploymentController"]["type"];
-    let external = controller == "EXTERNAL";
-    if daemon && (controller != "ECS" || settings["launchType"] == "FARGATE") {
-        return invalid(
-            "The daemon scheduling strategy needs the ECS controller and container instances.",
-        );
+    if daemon && settings["launchType"] == "FARGATE" {
+        return invalid("The daemon scheduling strategy needs container instances.");
     }
-    if !external {
-        required(request, "taskDefinition")?;
-    }
-    let Some(desired) = desired_count(request, daemon)?.or((daemon || external).then_some(0))
-    else {
+    required(request, "taskDefinition")?;
+    let Some(desired) = desired_count(request, daemon)?.or(daemon.then_some(0)) else {
         return invalid("DesiredCount is missing.");
     };
     let mut service = Service {
@@ -173,38 +169,11 @@ pub(super) fn create(world: &mut World, request: &Value) -> Answer {
             namesake.map(|old| world.services[old].view(&world.scene))
         }),
     };
-    if !external {
-        service.deploy(&mut world.scene);
-    }
+    service.deploy(&mut world.scene);
     let index = world.services.len();
     world.services.push(service);
     world.size_daemon(index);
     reply(world, index)
-}
-
-/// Refuses the changes that ECS leaves to another controller, or wants forced.
-fn check_change(service: &Service, settings: &Value, request: &Value) -> Answer<()> {
-    let controller = settings["deploymentController"]["type"].as_str().unwrap_or("ECS");
-    let forced = request["forceNewDeployment"] == true;
-    let changed = |field: &str| settings[field] != service.settings[field];
-    if controller != "ECS" {
-        let mut theirs =
-            ["taskDefinition", "networkConfiguration", "platformVersion", "loadBalancers"]
-                .into_iter();
-        let refused = theirs.find(|field| request.get(field).is_some() && changed(field));
-        if let Some(field) = refused.or(forced.then_some("forceNewDeployment")) {
-            return invalid(format!(
-                "Unable to update {field} on services with a {controller} deployment controller."
-            ));
-        }
-    } else if changed("capacityProviderStrategy") && !forced {
-        return invalid(
-            "When switching from launch type to capacity provider strategy on an existing service, \
-             or making a change to a capacity provider strategy on a service that is already using \
-             one, you must force a new deployment.",
-        );
-    }
-    Ok(())
 }
 
 /// A request that drops the strategy gets the service's first launch type, or else its cluster's default.
@@ -232,7 +201,16 @@ pub(super) fn update(world: &mut World, request: &Value) -> Answer {
     let desired = desired_count(request, service.is_daemon())?;
     let settings =
         merged(world, service.settings.clone(), &with_fallback(world, service, request)?)?;
-    check_change(service, &settings, request)?;
+    let is_forced = request["forceNewDeployment"] == true;
+    if settings["capacityProviderStrategy"] != service.settings["capacityProviderStrategy"]
+        && !is_forced
+    {
+        return invalid(
+            "When switching from launch type to capacity provider strategy on an existing service, \
+             or making a change to a capacity provider strategy on a service that is already using \
+             one, you must force a new deployment.",
+        );
+    }
 
     let (scene, service) = (&mut world.scene, &mut world.services[index]);
     service.stale = Stale::new(scene, || Some(service.view(scene)));
@@ -248,9 +226,7 @@ pub(super) fn update(world: &mut World, request: &Value) -> Answer {
     service.settings = settings;
     service.desired = desired.unwrap_or(service.desired);
     service.wake_at = 0;
-    if service.controller() == "ECS"
-        && (service.revision() != before || request["forceNewDeployment"] == true)
-    {
+    if service.revision() != before || is_forced {
         service.deploy(scene);
     }
     reply(world, index)

@@ -56,8 +56,7 @@ pub(super) fn run(world: &mut World, request: &Value) -> Answer {
         let tasks: Value = launched.clone().map(|index| tagged_view(world, index)).collect();
         return Ok(json!({ "tasks": tasks, "failures": [] }));
     }
-    let block = world.scene.placement.as_ref().filter(|it| it.applies_to(&definition));
-    if let Some(block) = block.filter(|it| world.scene.now < it.until) {
+    if let Some(block) = world.scene.placement.as_ref().filter(|it| world.scene.now < it.until) {
         return match &block.run {
             RunOutcome::Refusal(message) => invalid(message),
             RunOutcome::Failure(reason) => {

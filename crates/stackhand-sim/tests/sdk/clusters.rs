@@ -97,8 +97,8 @@ async fn managed_termination_protects_again_all_but_draining_instances() {
     drain.status(ContainerInstanceStatus::Draining).send().await.unwrap();
     wait(15).await;
     assert_eq!(account.ecs.protected_instances(), ids[1..]);
-    let groups = scaling.describe_auto_scaling_groups().send().await.unwrap();
-    let members = groups.auto_scaling_groups()[0].instances().iter();
+    let described = scaling.describe_auto_scaling_instances().send().await.unwrap();
+    let members = described.auto_scaling_instances().iter();
     let protection: Vec<_> = members.map(|it| it.protected_from_scale_in().unwrap()).collect();
     assert_eq!(protection, [false, true]);
 }

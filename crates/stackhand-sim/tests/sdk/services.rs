@@ -99,19 +99,13 @@ async fn a_daemon_follows_the_instances() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn other_controllers_have_no_deployments() {
-    for (kind, running) in
-        [(DeploymentControllerType::CodeDeploy, 2), (DeploymentControllerType::External, 0)]
-    {
-        let account = Account::new();
-        let controller = DeploymentController::builder().r#type(kind).build().unwrap();
-        account.create().deployment_controller(controller).send().await.unwrap();
-        wait(180).await;
-        let web = account.web().await;
-        assert!(web.deployments().is_empty());
-        assert_eq!((web.running_count(), web.task_sets().is_empty()), (running, running == 0));
-        refused(account.update().task_definition("web:2").send().await, "deployment controller");
-    }
+async fn other_controllers_are_not_modelled() {
+    let kind = DeploymentControllerType::CodeDeploy;
+    let controller = DeploymentController::builder().r#type(kind).build().unwrap();
+    refused(
+        Account::new().create().deployment_controller(controller).send().await,
+        "does not model",
+    );
 }
 
 #[tokio::test(start_paused = true)]

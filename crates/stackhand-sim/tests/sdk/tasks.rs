@@ -83,11 +83,11 @@ async fn blocked_placement_gives_events_and_no_tasks_until_it_ends() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn placement_can_be_blocked_for_one_task_definition_and_allowed_again() {
+async fn placement_can_be_blocked_and_allowed_again() {
     let account = Account::new();
-    account.ecs.block_placement(Placement::insufficient_memory().only("web:2").one_event());
     account.create().send().await.unwrap();
     wait(100).await;
+    account.ecs.block_placement(Placement::insufficient_memory().one_event());
     account.update().task_definition("web:2").send().await.unwrap();
     wait(600).await;
     assert_eq!(

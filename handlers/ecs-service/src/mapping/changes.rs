@@ -7,21 +7,18 @@ use aws_sdk_ecs::types::Service as Live;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use stackhand::{Code, Error, Result};
+use stackhand_ecs::{short_name, tags, wire};
 
 use super::compare::{has_arrived, is_empty, normal, shows, spell_out_resets};
-use super::properties::{Property, Row, UPDATABLE};
+use super::failure_note::FailureNote;
+use super::properties::{Property, Row, UPDATABLE, rows};
 use super::restoration::Restoration;
-use super::{
-    FAILED_TAG, NONCE_TAG, check, digest, has_providers, invalid, nonce_tag, short_name, stated,
-    tag, wire,
-};
+use super::{NONCE_TAG, check, has_providers, inputs, invalid, nonce_tag, stated};
 use crate::model::Service;
 
 /// The bit for a deployment that `ForceNewDeployment` asks for. The low ones follow [`UPDATABLE`].
 const FORCED: u32 = 1 << 31;
 const PROVIDERS: u32 = Property::CapacityProviderStrategy.bit();
-/// Ends the value of [`FAILED_TAG`] if ECS refused the update, so that nothing was applied.
-const REFUSED: &str = ":refused";
 
 /// The properties that an update sends, and what was live for them.
 ///
@@ -50,9 +47,9 @@ impl Changes {
         let previous = previous.filter(|previous| check(previous).is_ok());
         let sides = Sides::new(live, previous, want)?;
         let mut changes = Self::default();
-        let (failed, origin) = last_failure(live);
-        let takes_back = origin == fingerprint(failed, &sides.want);
-        let was_refused = tag(live, FAILED_TAG).is_some_and(|note| note.ends_with(REFUSED));
+        let note = FailureNote::on(live);
+        let (failed, was_refused, takes_back) =
+            (note.bits, note.was_refused, note.started_from(&sides.want));
         for property in &UPDATABLE {
             let has_failed = failed & property.bit() != 0;
             // What replaced the failed value is what was live before it, or someone's later work.
@@ -77,17 +74,16 @@ impl Changes {
             // A family stands for its latest revision whenever tasks are replaced.
             changes.sent |= Property::TaskDefinition.bit();
         }
-        let drift = |(index, property)| Some((index, sides.drift(property)?));
-        changes.drifted = changes.properties().filter_map(drift).collect();
+        let drift = |row: &Row| Some((row.property as usize, sides.drift(row)?));
+        changes.drifted = rows(changes.sent).filter_map(drift).collect();
         Ok(changes)
     }
 
     /// Whether a property that the templates change is left out, since it seemed to be live already.
     pub(crate) fn skips(&self, previous: Option<&Service>, want: &Service) -> Result<bool> {
         let (previous, want) = (stated_if_valid(previous), stated(want)?);
-        let mut unsent = UPDATABLE.iter().filter(|property| self.sent & property.bit() == 0);
         Ok(previous.is_null()
-            || unsent.any(|property| {
+            || rows(!self.sent).any(|property| {
                 let value = |template: &Value| normal(property, &template[property.name], template);
                 !property.or_reset(&want[property.name], &want).is_null()
                     && value(&previous) != value(&want)
@@ -103,20 +99,16 @@ impl Changes {
         self.sent == 0
     }
 
-    /// The value of [`FAILED_TAG`] once these changes have failed. It lets the next update tell that
+    /// The value of [`FAILED_TAG`](super::FAILED_TAG) once these changes have failed. It lets the next update tell that
     /// it returns to `origin`, as CloudFormation's rollback does.
     pub(crate) fn failed_tag(&self, origin: Option<&Service>, is_refusal: bool) -> String {
-        let ending = if is_refusal { REFUSED } else { "" };
-        match stated_if_valid(origin) {
-            Value::Null => self.sent.to_string(),
-            origin => format!("{}:{}{ending}", self.sent, fingerprint(self.sent, &origin)),
-        }
+        FailureNote::text(self.sent, &stated_if_valid(origin), is_refusal)
     }
 
     /// Whether the last update failed, and `previous` is not what it started from.
     pub(crate) fn previous_has_failed(live: &Live, previous: Option<&Service>) -> bool {
-        let (failed, origin) = last_failure(live);
-        failed != 0 && origin != fingerprint(failed, &stated_if_valid(previous))
+        let note = FailureNote::on(live);
+        note.bits != 0 && !note.started_from(&stated_if_valid(previous))
     }
 
     /// Whether ECS is expected to start a deployment.
@@ -126,7 +118,7 @@ impl Changes {
 
     /// Whether ECS may start one, which it decides for the properties that it never shows.
     pub(crate) fn may_deploy(&self) -> bool {
-        self.deploys() || self.properties().any(|(_, property)| property.is_never_shown())
+        self.deploys() || rows(self.sent).any(|property| property.is_never_shown())
     }
 
     /// Whether the input forces a deployment, so that sending it twice starts two.
@@ -145,7 +137,7 @@ impl Changes {
 
     /// Whether a property of the service revision is sent.
     pub(crate) fn has_revision(&self) -> bool {
-        self.properties().any(|(_, property)| property.deploys)
+        rows(self.sent).any(|property| property.deploys)
     }
 
     /// UpdateService's input, but for the cluster and the service.
@@ -156,11 +148,11 @@ impl Changes {
     ) -> Result<UpdateServiceInputBuilder> {
         let (previous, want) = (stated_if_valid(previous), stated(want)?);
         let mut input = Map::new();
-        for (index, property) in self.properties() {
-            let before = self.before(index, &previous[property.name]);
+        for property in rows(self.sent) {
+            let before = self.before(property, &previous[property.name]);
             put(&mut input, property, &want[property.name], &want, &[before]);
         }
-        Ok(wire::update_input(input)?.set_force_new_deployment(self.forces().then_some(true)))
+        Ok(inputs::update(input)?.set_force_new_deployment(self.forces().then_some(true)))
     }
 
     /// Checks UpdateService's answer for the one change that ECS may accept without making.
@@ -182,7 +174,7 @@ impl Changes {
     /// Whether `live` shows every change that ECS ever shows.
     pub(crate) fn are_live(&self, live: &Live, want: &Service) -> Result<bool> {
         let sides = Sides::new(live, None, want)?;
-        Ok(self.properties().all(|(_, property)| {
+        Ok(rows(self.sent).all(|property| {
             let wanted = normal(property, &sides.want[property.name], &sides.want);
             sides.normal_live(property).is_none_or(|live| shows(property.name, &wanted, &live))
         }))
@@ -199,9 +191,9 @@ impl Changes {
         let Sides { previous, want, .. } = &sides;
         let template = if previous.is_null() { want } else { previous };
         let mut input = Map::new();
-        for (index, property) in self.properties() {
+        for property in rows(self.sent) {
             let name = property.name;
-            let before = self.before(index, &previous[name]);
+            let before = self.before(property, &previous[name]);
             let (from, to) =
                 (normal(property, &want[name], want), normal(property, before, template));
             let live = property.live(&sides.live);
@@ -215,30 +207,13 @@ impl Changes {
         Ok(Restoration(input))
     }
 
-    fn properties(&self) -> impl Iterator<Item = (usize, &'static Row)> + use<> {
-        let sent = self.sent;
-        UPDATABLE.iter().enumerate().filter(move |(index, _)| sent & (1 << index) != 0)
-    }
-
     /// What was live for a property, given what the previous template states for it.
-    fn before<'a>(&'a self, index: usize, stated: &'a Value) -> &'a Value {
-        self.drifted.iter().find(|(at, _)| *at == index).map_or(stated, |(_, value)| value)
+    fn before<'a>(&'a self, row: &Row, stated: &'a Value) -> &'a Value {
+        self.drifted
+            .iter()
+            .find(|(at, _)| *at == row.property as usize)
+            .map_or(stated, |(_, value)| value)
     }
-}
-
-/// The bits of a failed last update, and the fingerprint of what it started from.
-fn last_failure(live: &Live) -> (u32, &str) {
-    let note = tag(live, FAILED_TAG).unwrap_or_default();
-    let note = note.trim_end_matches(REFUSED);
-    let (bits, origin) = note.split_once(':').unwrap_or((note, ""));
-    (bits.parse().unwrap_or(0), origin)
-}
-
-/// Stands for what `template` states for the properties in `bits`.
-fn fingerprint(bits: u32, template: &Value) -> String {
-    let chosen = UPDATABLE.iter().filter(|property| bits & property.bit() != 0);
-    let values = chosen.map(|property| normal(property, &template[property.name], template));
-    digest(&values.collect::<Value>().to_string())
 }
 
 /// Adds what takes `property` from `old` to `value`.
@@ -369,7 +344,7 @@ fn is_forced(
 ) -> bool {
     let (Some(nonce), Some(previous)) = (nonce_tag(want), previous) else { return false };
     // CloudFormation's rollback swaps the nonce back. Forcing then would pull the bad image again.
-    let deployed = tag(live, NONCE_TAG) == Some(&nonce);
+    let deployed = tags::get(live.tags(), NONCE_TAG) == Some(&nonce);
     let renewed = (failed || nonce_tag(previous).as_ref() != Some(&nonce)) && !deployed;
     let force = want.force_new_deployment.as_ref();
     renewed || (others && force.is_some_and(|it| it.force_new_deployment_nonce.is_none()))
@@ -392,7 +367,7 @@ impl From<Changes> for Stored {
 
 impl fmt::Debug for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.properties().map(|(_, property)| property.name);
+        let names = rows(self.sent).map(|property| property.name);
         let forced = (self.sent & FORCED != 0).then_some("ForceNewDeployment");
         f.debug_set().entries(names.chain(forced)).finish()
     }

@@ -1,10 +1,10 @@
 //! Whether a value is already live, although ECS respells values and fills in defaults.
 
 use serde_json::{Value, json};
+use stackhand_ecs::short_name;
+use stackhand_ecs::wire::FREE_FORM;
 
 use super::properties::{Property, Row, items};
-use super::short_name;
-use super::wire::FREE_FORM;
 
 const ORDERED: [&str; 2] = ["LifecycleHooks", "PlacementStrategies"];
 

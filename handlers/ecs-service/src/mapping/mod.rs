@@ -6,27 +6,27 @@
 
 mod changes;
 mod compare;
+mod failure_note;
+mod inputs;
 mod properties;
 mod restoration;
 #[cfg(test)]
 mod tests;
-mod wire;
 
 use aws_sdk_ecs::operation::create_service::builders::CreateServiceInputBuilder;
 use aws_sdk_ecs::types::Service as Live;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use stackhand::{Code, Error, Result};
+use stackhand_ecs::{short_name, wire};
 
 pub(crate) use self::changes::Changes;
+pub(crate) use self::failure_note::FAILED_TAG;
 use self::properties::UPDATABLE;
 use crate::model::Service;
 
 /// The tag that remembers which `ForceNewDeploymentNonce` is deployed, since ECS does not.
 pub(crate) const NONCE_TAG: &str = "stackhand:nonce";
-/// The tag that names what a failed update changed. With `--disable-rollback` that update's
-/// properties may be the next one's previous ones, although they are not live.
-pub(crate) const FAILED_TAG: &str = "stackhand:failed";
 
 /// What CreateService takes and UpdateService does not.
 const FIXED: [&str; 4] = ["Cluster", "LaunchType", "Role", "SchedulingStrategy"];
@@ -49,12 +49,12 @@ pub(crate) fn create_input(want: &Service) -> Result<CreateServiceInputBuilder> 
     if !is_daemon(want) {
         input.entry("DesiredCount").or_insert(json!(1));
     }
-    wire::create_input(input)
+    inputs::create(input)
 }
 
 /// The model of a live service, but for its tags. `asked` is the properties that the read came with.
 pub(crate) fn read(live: &Live, asked: &Value) -> Result<Service> {
-    let live = wire::from_sdk(live)?;
+    let live: Value = wire::from_sdk(live)?;
     let mut model = json!({
         "ServiceArn": live["ServiceArn"],
         "Name": live["ServiceName"],
@@ -96,10 +96,6 @@ pub(crate) fn nonce_tag(model: &Service) -> Option<String> {
     let force = model.force_new_deployment.as_ref().filter(|it| it.enable_force_new_deployment)?;
     // A digest, because a nonce is write-only and may hold characters that a tag cannot.
     Some(digest(force.force_new_deployment_nonce.as_deref().unwrap_or_default()))
-}
-
-pub(crate) fn tag<'a>(live: &'a Live, key: &str) -> Option<&'a str> {
-    live.tags().iter().find(|tag| tag.key() == Some(key))?.value()
 }
 
 fn digest(text: &str) -> String {
@@ -163,11 +159,6 @@ fn is_daemon(model: &Service) -> bool {
 
 fn has_providers(model: &Service) -> bool {
     model.capacity_provider_strategy.as_ref().is_some_and(|strategy| !strategy.is_empty())
-}
-
-/// A cluster's name or a task definition's `family:revision`, from that or its ARN.
-fn short_name(name_or_arn: &str) -> &str {
-    name_or_arn.rsplit('/').next().unwrap_or(name_or_arn)
 }
 
 fn invalid(path: &str, why: &str) -> Error {

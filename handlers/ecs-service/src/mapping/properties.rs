@@ -2,8 +2,7 @@
 //! starts a deployment, and what it goes back to when a template drops it.
 
 use serde_json::{Value, json};
-
-use super::short_name;
+use stackhand_ecs::short_name;
 
 /// A property that UpdateService takes. Its number is its bit in the stored form of `Changes`, and so
 /// never changes. Its `Debug` form is its name in the template.
@@ -95,6 +94,11 @@ pub(super) const UPDATABLE: [Row; 21] = {
         row!(Monitoring, To(standard_monitoring)).shown(Nowhere).write_only(),
     ]
 };
+
+/// The rows whose bits are set.
+pub(super) fn rows(bits: u32) -> impl Iterator<Item = &'static Row> {
+    UPDATABLE.iter().filter(move |row| bits & row.bit() != 0)
+}
 
 impl Property {
     pub(super) const fn bit(self) -> u32 {

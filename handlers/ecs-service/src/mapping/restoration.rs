@@ -4,8 +4,8 @@ use aws_sdk_ecs::operation::update_service::builders::UpdateServiceInputBuilder;
 use serde_json::{Map, Value};
 use stackhand::Result;
 
+use super::inputs;
 use super::properties::{Property, Row, UPDATABLE};
-use super::wire;
 
 /// Properties by name, with the values that were live before an update.
 pub(crate) struct Restoration(pub(super) Map<String, Value>);
@@ -40,7 +40,7 @@ impl Restoration {
             return Ok(None);
         }
         let force = self.has(Property::CapacityProviderStrategy).then_some(true);
-        Ok(Some(wire::update_input(self.0)?.set_force_new_deployment(force)))
+        Ok(Some(inputs::update(self.0)?.set_force_new_deployment(force)))
     }
 
     fn has(&self, property: Property) -> bool {

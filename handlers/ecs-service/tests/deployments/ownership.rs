@@ -115,19 +115,53 @@ async fn is_left_alone(scene: &mut Scene) {
     scene.runs("other:1", 1);
 }
 
+/// Frees a tag and marks the service as ours, as the reason of a refusal says.
+async fn hand_over(scene: &Scene) {
+    let arn = scene.live()["serviceArn"].as_str().unwrap().to_owned();
+    scene.outsider().untag_resource().resource_arn(&arn).tag_keys("k0").send().await.unwrap();
+    let owner = Tag::builder().key("stackhand:owner").value("demo/Web").build();
+    scene.outsider().tag_resource().resource_arn(arn).tags(owner).send().await.unwrap();
+}
+
+/// Deletes our own service of fifty tags. A registry type's delete has only the identifier, and so
+/// fails for lack of proof until the service is handed over.
+async fn delete_fully_tagged(scene: &mut Scene, protocol: Protocol) {
+    if protocol == Protocol::Registry {
+        let refused = scene.stack.delete().await;
+        fails_saying(&refused, &["no proof", "left alone", "remove one of its 50 tags"]);
+        assert_eq!(refused.code(), Some(Code::ResourceConflict));
+        assert_eq!(scene.live()["status"], "ACTIVE");
+        hand_over(scene).await;
+    }
+    succeeds(&scene.stack.delete().await);
+    assert!(scene.ecs.services().is_empty());
+}
+
 #[tokio::test(start_paused = true)]
 async fn anothers_service_with_fifty_tags_is_left_alone() {
-    for count in [1, 50] {
-        for scene in scenes() {
-            // They are all that a registry type's delete has to go by.
-            let stack_tags = Tags::from([("k50".into(), "v".into())]);
-            let mut scene = scene.setup(|stack| stack.stack_tags(stack_tags));
-            let mut stated = tags(count);
-            stated[0]["Key"] = json!("k50");
-            scene.deployed(json!({"Tags": stated})).await;
-            lose_name(&scene, "theirs").await;
-            is_left_alone(&mut scene).await;
+    // The other's service has the second set of stack tags too, and lacks the third.
+    for stack_key in [None, Some("k0"), Some("k50")] {
+        for count in [1, 50] {
+            for scene in scenes() {
+                let stack_tags: Tags =
+                    stack_key.map(|key| (key.into(), "v".into())).into_iter().collect();
+                let mut scene = scene.setup(|stack| stack.stack_tags(stack_tags));
+                let mut stated = tags(count);
+                stated[0]["Key"] = json!(stack_key.unwrap_or("k0"));
+                scene.deployed(json!({"Tags": stated})).await;
+                lose_name(&scene, "theirs").await;
+                is_left_alone(&mut scene).await;
+            }
         }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_generated_name_is_proof_enough_to_delete_a_service_with_fifty_tags() {
+    for mut scene in scenes() {
+        succeeds(&scene.create(json!({"Tags": tags(50), "ServiceName": null})).await);
+        succeeds(&scene.stack.delete().await);
+        assert!(scene.ecs.services().is_empty());
     }
 }
 
@@ -148,13 +182,9 @@ async fn a_service_with_fifty_tags_can_be_handed_over() {
     let mut scene = Scene::new(Protocol::Registry);
     scene.deployed(json!({"Tags": tags(50)})).await;
     lose_name(&scene, "theirs").await;
-    let arn = scene.live()["serviceArn"].as_str().unwrap().to_owned();
-    scene.outsider().untag_resource().resource_arn(&arn).tag_keys("k0").send().await.unwrap();
-    let owner = Tag::builder().key("stackhand:owner").value("demo/Web").build();
-    scene.outsider().tag_resource().resource_arn(arn).tags(owner).send().await.unwrap();
+    hand_over(&scene).await;
     succeeds(&scene.update(json!({"TaskDefinition": "web:2"})).await);
-    succeeds(&scene.stack.delete().await);
-    assert!(scene.ecs.services().is_empty());
+    delete_fully_tagged(&mut scene, Protocol::Registry).await;
 }
 
 #[tokio::test(start_paused = true)]
@@ -168,19 +198,18 @@ async fn our_service_with_fifty_tags_is_known_without_any_memory_of_its_create()
         let mut changed = tags(50);
         changed[3]["Value"] = json!("new");
         succeeds(&scene.update(json!({"Tags": changed, "TaskDefinition": "web:2"})).await);
-        succeeds(&scene.stack.delete().await);
-        assert!(scene.ecs.services().is_empty());
+        delete_fully_tagged(&mut scene, protocol).await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn so_is_one_that_had_to_wait_for_its_name() {
-    for mut scene in scenes() {
+    for protocol in Protocol::all() {
+        let mut scene = Scene::new(protocol);
         scene.create_foreign().await;
         scene.outside_delete().await;
         scene.deployed(json!({"Tags": tags(50)})).await;
-        succeeds(&scene.stack.delete().await);
-        assert!(scene.ecs.services().is_empty());
+        delete_fully_tagged(&mut scene, protocol).await;
     }
 }
 
@@ -224,7 +253,8 @@ async fn a_fully_tagged_original_outlives_a_cancelled_rename() {
 
 #[tokio::test(start_paused = true)]
 async fn fifty_tags_leave_no_room_for_ours_and_the_service_is_still_ours() {
-    for mut scene in scenes() {
+    for protocol in Protocol::all() {
+        let mut scene = Scene::new(protocol);
         scene.deployed(json!({"Tags": tags(50)})).await;
         for (count, is_marked) in [(49, true), (50, false)] {
             succeeds(&scene.update(json!({"Tags": tags(count)})).await);
@@ -234,7 +264,6 @@ async fn fifty_tags_leave_no_room_for_ours_and_the_service_is_still_ours() {
                 (50, is_marked)
             );
         }
-        succeeds(&scene.stack.delete().await);
-        assert!(scene.ecs.services().is_empty());
+        delete_fully_tagged(&mut scene, protocol).await;
     }
 }

@@ -120,6 +120,20 @@ async fn the_target_is_what_was_live_and_not_the_previous_template() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn so_it_is_when_the_circuit_breaker_passes_over_what_was_live() {
+    for mut scene in scenes() {
+        let breaker = json!({"DeploymentCircuitBreaker": {"Enable": true, "Rollback": true}});
+        scene
+            .deployed(json!({"AllowableStartupFailures": 50, "DeploymentConfiguration": breaker}))
+            .await;
+        scene.outside_update(Some("web:7"), None).await;
+        scene.ecs.script("web:2", [Fate::image_missing()]);
+        fails_saying(&scene.update(web2()).await, &["circuit breaker", "Rolled back."]);
+        scene.runs("web:7", 2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn cloudformations_rollback_undoes_neither_a_pipeline_nor_autoscaling() {
     for mut scene in scenes() {
         scene.deployed(json!({})).await;

@@ -3,7 +3,7 @@
 use aws_sdk_ecs::types::Tag;
 use serde_json::json;
 use stackhand::{mins, secs};
-use stackhand_sim::Fate;
+use stackhand_sim::{Fate, Quirk};
 use stackhand_test::{Fault, Protocol};
 
 use crate::support::*;
@@ -35,6 +35,19 @@ async fn no_one_read_that_misses_the_service_ends_a_delete() {
         let mut scene = scene.setup(|stack| stack.fault(missing_once(nth)));
         succeeds(&scene.stack.delete().await);
         assert!(scene.ecs.services().is_empty(), "{protocol:?} {nth}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_creates_service_is_deleted_however_late_ecs_shows_it() {
+    for lag in [10, 60, 280] {
+        let mut scene = Scene::new(Protocol::Custom).quirk(Quirk::StaleReads(secs(lag)));
+        scene.stack.cancel_after(secs(5));
+        // It has no task that would give it away.
+        assert!(scene.create(json!({"DesiredCount": 0})).await.was_cancelled());
+        succeeds(&scene.stack.delete().await);
+        scene.stack.settle().await;
+        assert!(scene.ecs.services().is_empty(), "{lag}");
     }
 }
 

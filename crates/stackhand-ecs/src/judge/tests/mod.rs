@@ -8,7 +8,7 @@ use aws_sdk_ecs::types::{ContainerDefinition, ContainerDependency, TaskDefinitio
 
 use super::*;
 use crate::literal::*;
-use crate::snapshot::{Part, TaskPage, TaskSet};
+use crate::snapshot::{TaskPage, TaskSet};
 
 const STARTED: &str = "has started 1 tasks: (task 1).";
 const STEADY: &str = "has reached a steady state.";
@@ -104,16 +104,14 @@ impl Scene {
             };
             match &read {
                 Read::List(set, from) => {
-                    *snapshot.page_mut(*set) = Part::Read(self.page(*set, from.as_ref()))
+                    *snapshot.page_mut(*set) = Some(self.page(*set, from.as_ref()))
                 }
                 Read::Tasks(_) => unreachable!("the pages come described"),
-                Read::Task(_) => snapshot.task = Part::Read(self.stopped.first().cloned()),
-                Read::Definition(_) => {
-                    snapshot.definition = Part::Read(Some(self.definition.clone()))
-                }
-                Read::ServiceDeployment => snapshot.service_deployment = Part::Read(None),
-                Read::Alarms => snapshot.alarms = Part::Read(Vec::new()),
-                Read::ManagedScaling => snapshot.managed_scaling = Part::Read(self.managed_scaling),
+                Read::Task(_) => snapshot.task = Some(self.stopped.first().cloned()),
+                Read::Definition(_) => snapshot.definition = Some(Some(self.definition.clone())),
+                Read::ServiceDeployment => snapshot.service_deployment = Some(None),
+                Read::Alarms => snapshot.alarms = Some(Vec::new()),
+                Read::ManagedScaling => snapshot.managed_scaling = Some(self.managed_scaling),
             }
             self.reads.push(read);
         }
@@ -327,6 +325,6 @@ fn an_ending_that_one_odd_reply_could_show_is_in_doubt() {
 fn an_onlooker_is_told_when_the_evidence_has_expired() {
     let mut scene = Scene::starting().for_onlooker();
     scene.ours = scene.ours.rollout_state(DeploymentRolloutState::Failed);
-    assert!(!scene.at(600).problem().unwrap().has_expired_evidence());
-    assert!(scene.at(4000).problem().unwrap().has_expired_evidence());
+    assert!(!scene.at(600).problem().unwrap().next_step().contains("has expired"));
+    assert!(scene.at(4000).problem().unwrap().next_step().contains("has expired"));
 }

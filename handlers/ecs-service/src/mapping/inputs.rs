@@ -1,45 +1,17 @@
-//! Between JSON in the template's spelling and the SDK's types, through the SDK's own codec.
+//! The inputs of CreateService and UpdateService, from properties in the template's spelling.
 
 use aws_sdk_ecs::operation::create_service::CreateServiceInput;
 use aws_sdk_ecs::operation::create_service::builders::CreateServiceInputBuilder;
 use aws_sdk_ecs::operation::update_service::UpdateServiceInput;
 use aws_sdk_ecs::operation::update_service::builders::UpdateServiceInputBuilder;
-use aws_smithy_json::codec::JsonCodec;
-use aws_smithy_schema::codec::Codec;
-use aws_smithy_schema::serde::{
-    SerdeError, SerializableStruct, ShapeDeserializer, ShapeSerializer,
-};
 use serde_json::{Map, Value};
 use stackhand::Result;
+use stackhand_ecs::wire;
 
-use super::{internal, invalid};
+use super::invalid;
 
-/// Properties whose keys are the user's own, to be passed on untouched.
-pub(super) const FREE_FORM: [&str; 2] = ["HookDetails", "Options"];
-/// The one name that differs by more than its first letter: the template's, then ECS's.
-const RENAMED: (&str, &str) = ("PlacementStrategies", "placementStrategy");
-
-pub(super) fn from_sdk(shape: &dyn SerializableStruct) -> Result<Value> {
-    let mut serializer = JsonCodec::default().create_serializer();
-    let written = serializer.write_struct(shape.schema(), shape).ok();
-    let json = written.and_then(|()| serde_json::from_slice(&serializer.finish()).ok());
-    let json = json.ok_or_else(|| internal("The AWS SDK cannot write an ECS value as JSON."))?;
-    Ok(respell(json, template_key))
-}
-
-fn to_sdk<T: SerializableStruct>(
-    properties: Map<String, Value>,
-    read: fn(&mut dyn ShapeDeserializer) -> std::result::Result<T, SerdeError>,
-) -> Result<T> {
-    let json = respell(Value::Object(properties.clone()), ecs_key).to_string();
-    // The codec's message is left out because it may quote a write-only value.
-    let input = read(&mut JsonCodec::default().create_deserializer(json.as_bytes()))
-        .map_err(|_| internal("The AWS SDK does not take the properties that the schema does."))?;
-    let kept = from_sdk(&input)?;
-    for (name, value) in &properties {
-        check_kept(name, value, &kept[name])?;
-    }
-    Ok(input)
+fn check_all_kept(given: &Map<String, Value>, kept: &Value) -> Result<()> {
+    given.iter().try_for_each(|(name, value)| check_kept(name, value, &kept[name]))
 }
 
 /// The codec skips a key that it does not know, and invents a string that it requires.
@@ -62,31 +34,6 @@ fn check_kept(path: &str, given: &Value, kept: &Value) -> Result<()> {
             .try_for_each(|(i, item)| check_kept(&format!("{path}/{i}"), item, &kept[i])),
         _ => Ok(()),
     }
-}
-
-fn respell(value: Value, spell: fn(&str) -> String) -> Value {
-    let entry = |(key, value): (String, Value)| {
-        let free_form = FREE_FORM.iter().any(|name| name.eq_ignore_ascii_case(&key));
-        (spell(&key), if free_form { value } else { respell(value, spell) })
-    };
-    match value {
-        Value::Object(object) => object.into_iter().map(entry).collect(),
-        Value::Array(items) => items.into_iter().map(|item| respell(item, spell)).collect(),
-        scalar => scalar,
-    }
-}
-
-fn ecs_key(key: &str) -> String {
-    if key == RENAMED.0 { RENAMED.1.into() } else { with_initial(key, char::to_ascii_lowercase) }
-}
-
-fn template_key(key: &str) -> String {
-    if key == RENAMED.1 { RENAMED.0.into() } else { with_initial(key, char::to_ascii_uppercase) }
-}
-
-fn with_initial(key: &str, case: fn(&char) -> char) -> String {
-    let mut letters = key.chars();
-    letters.next().iter().map(case).chain(letters).collect()
 }
 
 /// The SDK sends builders, not inputs, and has no way from an input back to its builder.
@@ -117,8 +64,9 @@ macro_rules! set_updatable {
     };
 }
 
-pub(super) fn create_input(properties: Map<String, Value>) -> Result<CreateServiceInputBuilder> {
-    let input = to_sdk(properties, CreateServiceInput::deserialize)?;
+pub(super) fn create(properties: Map<String, Value>) -> Result<CreateServiceInputBuilder> {
+    let input = wire::to_sdk(&properties, CreateServiceInput::deserialize)?;
+    check_all_kept(&properties, &wire::from_sdk(&input)?)?;
     Ok(set_updatable!(CreateServiceInput::builder(), input)
         .set_cluster(input.cluster)
         .set_launch_type(input.launch_type)
@@ -126,7 +74,8 @@ pub(super) fn create_input(properties: Map<String, Value>) -> Result<CreateServi
         .set_scheduling_strategy(input.scheduling_strategy))
 }
 
-pub(super) fn update_input(properties: Map<String, Value>) -> Result<UpdateServiceInputBuilder> {
-    let input = to_sdk(properties, UpdateServiceInput::deserialize)?;
+pub(super) fn update(properties: Map<String, Value>) -> Result<UpdateServiceInputBuilder> {
+    let input = wire::to_sdk(&properties, UpdateServiceInput::deserialize)?;
+    check_all_kept(&properties, &wire::from_sdk(&input)?)?;
     Ok(set_updatable!(UpdateServiceInput::builder(), input))
 }
