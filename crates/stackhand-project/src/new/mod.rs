@@ -18,52 +18,41 @@ const LIBRARY_CRATES: [&str; 3] = ["stackhand", "stackhand-lambda", "stackhand-t
 /// CloudFormation's limit on the type of a custom resource.
 const MAX_CUSTOM_TYPE: usize = 60;
 
-macro_rules! template {
-    ($path:literal) => {
-        template!($path, $path)
-    };
-    ($path:literal, $source:literal) => {
-        ($path, include_str!(concat!("../../templates/", $source)))
+/// Each file's name and text. `.in` is dropped from a name, and only keeps cargo from acting on the file.
+macro_rules! templates {
+    ($folder:literal: $($path:literal,)*) => {
+        &[$(($path, include_str!(concat!("../../templates/", $folder, $path)))),*]
     };
 }
 
 const SCHEMA: &str = include_str!("../../templates/schema.json");
-const TEMPLATES: [(&str, &str); 11] = [
-    // Under their own names, cargo and git would act on these two.
-    template!("Cargo.toml", "Cargo.toml.in"),
-    template!(".gitignore", "gitignore"),
-    template!("README.md"),
-    template!("template.yaml"),
-    template!("inputs/inputs_1_create.json"),
-    template!("inputs/inputs_1_invalid.json"),
-    template!("inputs/inputs_1_update.json"),
-    template!("src/fake_logs.rs"),
-    template!("src/handler.rs"),
-    template!("src/main.rs"),
-    template!("src/tests.rs"),
-];
-
-const HOOK_TEMPLATES: [(&str, &str); 12] = [
-    template!("Cargo.toml", "hook/Cargo.toml.in"),
-    template!(".gitignore", "gitignore"),
-    template!("README.md", "hook/README.md"),
-    template!("template.yaml", "hook/template.yaml"),
+const GITIGNORE: &str = include_str!("../../templates/gitignore");
+const TEMPLATES: &[(&str, &str)] = templates!("":
+    "Cargo.toml.in",
+    "README.md",
+    "template.yaml",
+    "inputs/inputs_1_create.json",
+    "inputs/inputs_1_invalid.json",
+    "inputs/inputs_1_update.json",
+    "src/fake_logs.rs",
+    "src/handler.rs",
+    "src/main.rs",
+    "src/tests.rs",
+);
+const HOOK_TEMPLATES: &[(&str, &str)] = templates!("hook/":
+    "Cargo.toml.in",
+    "README.md",
+    "template.yaml",
     // Named with its placeholder, so that the sources beside it compile as they are.
-    template!("{{slug}}.json", "hook/{{slug}}.json"),
-    template!(
-        "inputs/inputs_1_invalid_pre_create.json",
-        "hook/inputs/inputs_1_invalid_pre_create.json"
-    ),
-    template!(
-        "inputs/inputs_1_invalid_pre_update.json",
-        "hook/inputs/inputs_1_invalid_pre_update.json"
-    ),
-    template!("inputs/inputs_1_pre_create.json", "hook/inputs/inputs_1_pre_create.json"),
-    template!("inputs/inputs_1_pre_update.json", "hook/inputs/inputs_1_pre_update.json"),
-    template!("src/handler.rs", "hook/src/handler.rs"),
-    template!("src/main.rs", "hook/src/main.rs"),
-    template!("src/tests.rs", "hook/src/tests.rs"),
-];
+    "{{slug}}.json",
+    "inputs/inputs_1_invalid_pre_create.json",
+    "inputs/inputs_1_invalid_pre_update.json",
+    "inputs/inputs_1_pre_create.json",
+    "inputs/inputs_1_pre_update.json",
+    "src/handler.rs",
+    "src/main.rs",
+    "src/tests.rs",
+);
 
 /// Start a resource or a hook: a crate with a schema, a working handler, tests and a SAM template
 #[derive(clap::Args, Debug)]
@@ -127,7 +116,6 @@ fn files(kind: Kind, type_name: &TypeName, library: &Library) -> Result<Vec<(Str
         ("crate".to_owned(), format!("{prefix}{slug}")),
         ("custom_type".into(), custom_type.chars().take(MAX_CUSTOM_TYPE).collect()),
         ("model".into(), generate::root_name(type_name)),
-        ("patches".into(), library.patches()),
         ("slug".into(), slug.clone()),
         ("type_name".into(), type_name.to_string()),
     ];
@@ -139,8 +127,10 @@ fn files(kind: Kind, type_name: &TypeName, library: &Library) -> Result<Vec<(Str
         values.iter().fold(template.to_owned(), put)
     };
 
-    let templates: &[_] = if kind == Kind::Hook { &HOOK_TEMPLATES } else { &TEMPLATES };
-    let mut files: Vec<_> = templates.iter().map(|(path, text)| (fill(path), fill(text))).collect();
+    let templates = if kind == Kind::Hook { HOOK_TEMPLATES } else { TEMPLATES };
+    let file = |(path, text): &(&str, &str)| (fill(path.trim_end_matches(".in")), fill(text));
+    let mut files = Vec::from_iter(templates.iter().map(file));
+    files.push((".gitignore".into(), fill(GITIGNORE)));
     files.push((".rpdk-config".into(), package::rpdk_config(kind, type_name)));
     if kind == Kind::Resource {
         let schema = Schema::parse(fill(SCHEMA))?;

@@ -26,21 +26,24 @@ fn a_project_takes_the_library_and_the_profiles_from_this_workspace() {
 }
 
 #[test]
-fn a_resource_and_a_hook_can_take_the_library_from_unpacked_packages() {
-    let library = ["stackhand", "stackhand-lambda", "stackhand-test"];
-    for kind in ["", " --hook"] {
-        let folder = tempfile::tempdir().unwrap();
-        for name in library {
-            fs::create_dir(folder.path().join(name)).unwrap();
-            fs::write(folder.path().join(name).join("Cargo.toml"), "").unwrap();
-        }
-        run(folder.path(), &format!("new Acme::Thing::Widget ~ --library-path ~{kind}")).unwrap();
-        let project = manifest(folder.path());
-        for name in library {
-            let path = project["patch"]["crates-io"][name]["path"].as_str().unwrap();
-            assert_eq!(Path::new(path), folder.path().canonicalize().unwrap().join(name));
-        }
+fn no_credential_of_a_url_is_written_or_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let new = |name, url| {
+        run(folder.path(), &format!("new Acme::Thing::Widget ~/{name} --library-git {url}"))
+    };
+    for url in [
+        "https://me:hunter2@git.test/repo",
+        "https://hunter2@git.test/repo",
+        "https://me:a/hunter2@git.test/repo",
+        "https://git.test/repo?token=hunter2",
+        "ssh://me:hunter2@git.test/repo",
+    ] {
+        let refusal = new("a", url).unwrap_err().to_string();
+        assert!(refusal.contains("--library-git") && !refusal.contains("hunter2"), "{refusal}");
     }
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+    new("a", "ssh://git@git.test:2222/repo").unwrap();
+    new("b", "file:///home/me@work/repo").unwrap();
 }
 
 #[test]
