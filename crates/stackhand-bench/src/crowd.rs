@@ -1,4 +1,4 @@
-//! Many services at once, in one account whose request rates and rules are limited.
+//! Many services at once, in one account whose request rates are limited.
 
 use std::time::Duration;
 
@@ -7,32 +7,28 @@ use ecs_service::EcsService;
 use futures_util::future::join_all;
 use stackhand::{mins, secs};
 use stackhand_sim::{Call, Ecs, Quirk};
-use stackhand_test::platform::Quota;
+use stackhand_test::platform::RateLimit;
 use stackhand_test::{Outcome, Protocol, Stack};
 use tokio::time::{Instant, interval_at, sleep};
 
 use crate::Result;
-use crate::report::{Part, Row, largest, median};
+use crate::report::{self, median};
 use crate::service::{CLUSTER, account, properties, succeeded};
 
 const SERVICES: usize = 200;
-/// EventBridge's default quota in an account.
-const RULES: usize = 300;
 /// EventBridge's limit on the calls that manage rules, which cannot be raised.
 const RULE_CALLS_A_SECOND: u32 = 50;
 /// The service that another caller keeps asking about.
 const NEIGHBOUR: &str = "neighbour";
 const HEADS: &[&str] = &[
-    "200 at once",
-    "Protocol",
-    "Succeeded",
+    "Operation",
     "Alone, s",
     "Median, s",
     "Slowest, s",
-    "ECS calls",
+    "ECS requests",
     "Throttled",
-    "EventBridge calls",
-    "Neighbour's calls that succeed",
+    "EventBridge requests",
+    "Neighbour's successes",
 ];
 
 /// One operation on every service, all begun at the same moment.
@@ -44,76 +40,42 @@ struct Wave {
     neighbour: Vec<bool>,
 }
 
-pub(crate) async fn measure() -> Result<Part> {
-    let (mut details, mut crowds) = (Vec::new(), Vec::new());
+/// Fails unless every service succeeds.
+pub(crate) async fn measure() -> Result<()> {
+    report::heads(HEADS);
     for protocol in Protocol::all() {
         let (alone, crowd) = (lifecycle(protocol, 1).await?, lifecycle(protocol, SERVICES).await?);
         for ((name, alone), wave) in ["Create", "Update"].into_iter().zip(alone).zip(crowd) {
+            let throttled =
+                wave.calls.iter().filter(|it| it.error() == Some("ThrottlingException")).count();
             // Each call beyond those of a service alone is a retry, or a further wake-up's.
-            if alone.rule_calls() > 0 && wave.rule_calls() <= SERVICES * alone.rule_calls() {
-                return Err("EventBridge's rate limit was never reached".into());
-            }
-            let alone = succeeded(alone.outcomes.into_iter().next().ok_or("no outcome")?)?;
-            let alone = alone.elapsed().as_secs_f64();
-            if wave.throttled() == 0 {
+            let has_no_retries = (1..=SERVICES * alone.rule_calls()).contains(&wave.rule_calls());
+            if throttled == 0 || has_no_retries {
                 return Err("the rate limits were never reached".into());
             }
-            details.push(vec![
-                name.to_owned(),
-                format!("{protocol:?}"),
-                wave.outcomes.iter().filter(|it| it.succeeded()).count().to_string(),
-                format!("{alone:.0}"),
+            let answered = wave.neighbour.iter().filter(|succeeded| **succeeded).count();
+            let cells = [
+                format!("{:.0}", median(alone.seconds())),
                 format!("{:.0}", median(wave.seconds())),
-                format!("{:.0}", largest(wave.seconds())),
+                format!("{:.0}", wave.seconds().fold(0.0, f64::max)),
                 wave.calls.len().to_string(),
-                format!("{} ({:.0}%)", wave.throttled(), wave.throttled_percent()),
+                throttled.to_string(),
                 wave.rule_calls().to_string(),
-                format!("{} of {}", wave.neighbour_successes(), wave.neighbour.len()),
-            ]);
-            crowds.push((wave, alone));
+                format!("{answered} of {}", wave.neighbour.len()),
+            ];
+            report::row(&format!("{name}, {protocol:?}"), &cells);
         }
     }
-    Ok(Part { rows: rows(&crowds), heads: HEADS, details })
-}
-
-/// Each row gives the worst of the waves, which come with the seconds that one service takes alone.
-fn rows(crowds: &[(Wave, f64)]) -> Vec<Row> {
-    let waves = || crowds.iter().map(|(wave, _)| wave);
-    let failures: Vec<_> =
-        waves().flat_map(|wave| &wave.outcomes).filter(|it| !it.succeeded()).collect();
-    let throttled = largest(waves().map(Wave::throttled_percent));
-    let slowest = largest(crowds.iter().map(|(wave, alone)| largest(wave.seconds()) / alone));
-    let answered = waves().map(|it| percent(it.neighbour_successes(), it.neighbour.len()));
-    let answered = answered.fold(f64::NAN, f64::min);
-    let row = |measure, result, target, met| Row { measure, result, target, met: Some(met) };
-    let verdicts = match failures.first() {
-        None => "all succeed, on both protocols".to_owned(),
-        Some(first) => format!("{} do not: {first}", failures.len()),
-    };
-    vec![
-        row("200 services at once", verdicts, "all succeed", failures.is_empty()),
-        row("Their throttled requests", format!("{throttled:.1}%"), "20%", throttled <= 20.0),
-        row(
-            "The slowest of them",
-            format!("{slowest:.1} times one alone"),
-            "3 times",
-            slowest <= 3.0,
-        ),
-        row("Another caller meanwhile", format!("{answered:.1}% succeed"), "99%", answered >= 99.0),
-    ]
-}
-
-fn percent(part: usize, whole: usize) -> f64 {
-    100.0 * part as f64 / whole as f64
+    Ok(())
 }
 
 /// Creates the services, and then updates them.
 async fn lifecycle(protocol: Protocol, services: usize) -> Result<[Wave; 2]> {
     let ecs = account().with(Quirk::RateLimits);
-    let quota = Quota::new(RULES, RULE_CALLS_A_SECOND);
+    let limit = RateLimit::per_second(RULE_CALLS_A_SECOND);
     let stack = |number| {
         let stack = Stack::new(protocol, EcsService::new, &ecs.config());
-        stack.named("crowd", &format!("Web{number}")).quota(quota.clone())
+        stack.named("crowd", &format!("Web{number}")).rate_limit(limit.clone())
     };
     let (stacks, created) = Wave::run(&ecs, (0..services).map(stack).collect(), 1).await?;
     // The limits' buckets fill up again.
@@ -154,7 +116,9 @@ impl Wave {
                 _ = seconds.tick() => asked.push(tokio::spawn(Box::pin(ask.clone().send()))),
             }
         };
-        let (stacks, outcomes) = ended.into_iter().collect::<std::result::Result<_, _>>()?;
+        let (stacks, outcomes): (_, Vec<_>) =
+            ended.into_iter().collect::<std::result::Result<_, _>>()?;
+        let outcomes = outcomes.into_iter().map(succeeded).collect::<Result<_>>()?;
         let answers = join_all(asked).await;
         let neighbour = answers.iter().map(|answer| matches!(answer, Ok(Ok(_)))).collect();
         let calls = ecs.calls().into_iter().skip(earlier);
@@ -170,17 +134,5 @@ impl Wave {
     fn rule_calls(&self) -> usize {
         let calls = self.outcomes.iter().flat_map(Outcome::calls);
         calls.filter(|call| call.starts_with("events:")).count()
-    }
-
-    fn throttled(&self) -> usize {
-        self.calls.iter().filter(|call| call.error() == Some("ThrottlingException")).count()
-    }
-
-    fn throttled_percent(&self) -> f64 {
-        percent(self.throttled(), self.calls.len())
-    }
-
-    fn neighbour_successes(&self) -> usize {
-        self.neighbour.iter().filter(|succeeded| **succeeded).count()
     }
 }

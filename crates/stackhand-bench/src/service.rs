@@ -1,5 +1,7 @@
 //! The service that every part deploys.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use stackhand_sim::{Ecs, Quirk};
 use stackhand_test::Outcome;
@@ -8,6 +10,15 @@ use crate::Result;
 
 pub(crate) const CLUSTER: &str = "main";
 pub(crate) const NAME: &str = "web";
+/// The revision under judgement. An update starts from revision 1.
+pub(crate) const REVISION: u32 = 2;
+/// The simulator's times are round, and would fall on the polls. These spread them evenly over a
+/// poll interval of 5 s, and over one of 15 s.
+pub(crate) const SHIFTS: [Duration; 5] = [ms(500), ms(3_500), ms(6_500), ms(9_500), ms(12_500)];
+
+const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
 
 pub(crate) fn account() -> Ecs {
     Ecs::new().with(Quirk::AnyClusterExists)

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use stackhand::{mins, secs};
 use tokio::time::{Instant, sleep_until};
 
-use crate::cloud::{Awaited, RESPONSE_PATH, SECRET, Upload};
-use crate::delivery::{Deliveries, Deployed};
-use crate::fault::Kind;
-use crate::lambda::FUNCTION_ARN;
-use crate::protocol::context::{Action, Context, Known};
-use crate::protocol::stringified;
-use crate::stored::{self, Stored};
+use crate::cloud::{Awaited, Upload};
+use crate::context::{Action, Context, Known};
+use crate::delivery::Deliveries;
+use crate::lambda::{FUNCTION_ARN, Lambda};
+use crate::platform::{Answer, stringified};
+use crate::scripted::SECRET;
+use crate::stored::{RESPONSE_PATH, Stored};
 use crate::{Fault, Outcome};
 
 const RESPONSE_LIMIT: usize = 4096;
@@ -71,7 +71,7 @@ pub(crate) fn request(
 
 /// Lambda holds the request for `held_for`. `None` if CloudFormation cancelled it.
 pub(crate) async fn run(
-    deployed: &Deployed,
+    lambda: &Lambda,
     deliveries: &mut Deliveries,
     awaited: Awaited,
     held_for: Duration,
@@ -82,20 +82,17 @@ pub(crate) async fn run(
         event["ResourceProperties"]["ServiceTimeout"].as_str().and_then(|text| text.parse().ok());
     let timeout =
         timeout.map_or(LONGEST_SERVICE_TIMEOUT, secs).clamp(secs(1), LONGEST_SERVICE_TIMEOUT);
-    let (began, request, cloud) = (Instant::now(), event.to_string(), &deployed.cloud);
+    let (began, request, cloud) = (Instant::now(), event.to_string(), &lambda.cloud);
     if held_for >= timeout {
         cancel_at = cancel_at.into_iter().chain([began + timeout]).min();
     }
     cloud.state().begin_waiting(awaited, cloud.now());
-    let faults = cloud.state().faults.clone();
-    let duplicates = faults.iter().filter_map(|fault| match fault.0 {
-        Kind::DuplicateAfter(delay) => Some(held_for + delay),
-        _ => None,
-    });
-    let delays: Vec<_> = std::iter::once(held_for).chain(duplicates).collect();
+    let mut delays = vec![held_for];
+    let duplicates = Vec::from_iter(cloud.state().faults.iter().filter_map(Fault::duplicate_delay));
+    delays.extend(duplicates.into_iter().map(|delay| held_for + delay));
     delays.iter().for_each(|delay| deliveries.send(&request, *delay));
     let give_up = began + delays.into_iter().max().unwrap_or_default() + timeout + WIND_DOWN;
-    while !is_quiet(deployed, deliveries, give_up) {
+    while !is_quiet(lambda, deliveries, give_up) {
         let is_cancelled = tokio::select! {
             biased;
             () = cloud.cancel.notified() => true,
@@ -103,7 +100,7 @@ pub(crate) async fn run(
                 deliveries.send(&request, Duration::ZERO);
                 false
             }
-            () = deliveries.step(deployed, cancel_at) => {
+            () = deliveries.step(lambda, cancel_at) => {
                 let is_due = cancel_at.take_if(|at| *at <= Instant::now()).is_some();
                 is_due && cloud.state().stop_waiting(cloud.now())
             }
@@ -114,47 +111,47 @@ pub(crate) async fn run(
         }
     }
     let url = event["ResponseURL"].as_str().unwrap_or_default();
-    let outcome = outcome(deployed, deliveries, url, began, timeout);
+    let outcome = outcome(lambda, deliveries, url, began, timeout);
     for key in ["StackId", "RequestId", "LogicalResourceId"] {
-        assert_eq!(outcome.answer[key], event[key], "the response must echo {key}");
+        assert_eq!(outcome.answer()[key], event[key], "the response must echo {key}");
     }
-    let echoes_id = outcome.answer["PhysicalResourceId"] == event["PhysicalResourceId"];
+    let echoes_id = outcome.answer()["PhysicalResourceId"] == event["PhysicalResourceId"];
     assert!(event["RequestType"] != "Delete" || echoes_id, "a delete changed the physical id");
     Some(outcome)
 }
 
 pub(crate) async fn resume(
-    deployed: &Deployed,
+    lambda: &Lambda,
     deliveries: &mut Deliveries,
     stored: &Value,
 ) -> Outcome {
     let began = Instant::now();
-    let Some(url) = stored::restore(&deployed.cloud, stored) else {
+    let Some(url) = lambda.cloud.state().restore(stored, lambda.cloud.now()) else {
         panic!("this is no stored operation")
     };
-    while !is_quiet(deployed, deliveries, began + LONGEST_SERVICE_TIMEOUT + WIND_DOWN) {
-        deliveries.step(deployed, None).await;
+    while !is_quiet(lambda, deliveries, began + LONGEST_SERVICE_TIMEOUT + WIND_DOWN) {
+        deliveries.step(lambda, None).await;
     }
-    outcome(deployed, deliveries, &url, began, LONGEST_SERVICE_TIMEOUT)
+    outcome(lambda, deliveries, &url, began, LONGEST_SERVICE_TIMEOUT)
 }
 
 /// Runs until nothing is left, not even a note or a late event.
-pub(crate) async fn settle(deployed: &Deployed, deliveries: &mut Deliveries) {
+pub(crate) async fn settle(lambda: &Lambda, deliveries: &mut Deliveries) {
     loop {
         let give_up = Instant::now() + 2 * (LONGEST_SERVICE_TIMEOUT + WIND_DOWN);
-        while !is_quiet(deployed, deliveries, give_up) || deployed.will_tick() {
-            deliveries.step(deployed, None).await;
+        while !is_quiet(lambda, deliveries, give_up) || lambda.cloud.will_tick() {
+            deliveries.step(lambda, None).await;
         }
         let Some(at) = deliveries.next_queued() else { break };
         sleep_until(at).await;
-        deliveries.step(deployed, None).await;
+        deliveries.step(lambda, None).await;
     }
-    check_storage(deployed);
+    lambda.cloud.state().check_storage();
 }
 
 /// Whether no operation is running, or will be woken.
-fn is_quiet(deployed: &Deployed, deliveries: &Deliveries, give_up: Instant) -> bool {
-    let (rules, last_error) = (&deployed.cloud.state().platform.rules, &deliveries.last_error);
+fn is_quiet(lambda: &Lambda, deliveries: &Deliveries, give_up: Instant) -> bool {
+    let (rules, last_error) = (&lambda.cloud.state().platform.rules, &deliveries.last_error);
     assert!(
         Instant::now() < give_up,
         "the function is still being woken long after ServiceTimeout. {last_error}"
@@ -164,31 +161,18 @@ fn is_quiet(deployed: &Deployed, deliveries: &Deliveries, give_up: Instant) -> b
     is_quiet
 }
 
-/// Holds a function at rest to the rules of storage, and takes the snapshots of what it stored.
-fn check_storage(deployed: &Deployed) -> Vec<stored::Snapshot> {
-    let mut state = deployed.cloud.state();
-    let snapshots = std::mem::take(&mut state.snapshots);
-    if deployed.has_table {
-        snapshots.iter().for_each(|snapshot| snapshot.assert_only_pointers(&state.restored_urls));
-    }
-    if !state.was_table_refused {
-        stored::assert_table_is_clear(&state.platform);
-    }
-    snapshots
-}
-
 fn outcome(
-    deployed: &Deployed,
+    lambda: &Lambda,
     deliveries: &Deliveries,
     url: &str,
     began: Instant,
     timeout: Duration,
 ) -> Outcome {
-    let stored = Stored::of(url, &check_storage(deployed));
-    let state = deployed.cloud.state();
+    let mut state = lambda.cloud.state();
+    let stored = Stored::of(url, &state.check_storage());
     // A cancelled request's upload may come during the next.
     let responses = Vec::from_iter(state.responses.iter().filter(|response| response.url == url));
-    let Some(Upload { at, body, .. }) = responses.first() else {
+    let Some(first @ Upload { at, body, .. }) = responses.first() else {
         panic!("no response was uploaded. {}", deliveries.last_error)
     };
     assert!(*at - began <= timeout, "the response came after ServiceTimeout");
@@ -197,22 +181,15 @@ fn outcome(
         responses.len() == 1 || state.faults.iter().any(Fault::may_repeat),
         "more than one response was uploaded"
     );
-    let status =
-        |body: &str| serde_json::from_str::<Value>(body).unwrap_or_default()["Status"].take();
-    for Upload { body: again, .. } in &responses {
-        assert!(status(again) == status(body), "the response {body} was followed by {again}");
+    for again in &responses {
+        let is_same = again.json()["Status"] == first.json()["Status"];
+        assert!(is_same, "the response {body} was followed by {}", again.body);
     }
-    let (answer, elapsed) = (serde_json::from_str::<Value>(body).unwrap_or_default(), *at - began);
-    let id = answer["PhysicalResourceId"].as_str().filter(|id| !id.is_empty()).map(str::to_owned);
-    assert!(id.is_some(), "the response has no PhysicalResourceId");
+    let answer = Answer::of_response(first.json()).unwrap_or_else(|fault| panic!("{fault}"));
     Outcome {
-        succeeded: answer["Status"] == "SUCCESS",
-        reason: answer["Reason"].as_str().unwrap_or_default().to_owned(),
-        id,
-        attributes: answer["Data"].as_object().cloned().unwrap_or_default(),
-        model: answer["Data"].clone(),
+        model: answer.body["Data"].clone(),
         answer,
-        elapsed,
+        elapsed: *at - began,
         invocations: deliveries.invocations,
         largest_input: stored.largest_input,
         largest_context: stored.largest_journal,

@@ -38,39 +38,25 @@ use crate::Call;
 /// # }
 /// ```
 #[derive(Clone, Debug)]
-pub struct Fault(pub(crate) Kind);
-
-#[derive(Clone, Debug)]
-pub(crate) enum Kind {
-    /// Strikes the calls that `target` picks, `times` times.
-    Call {
-        target: Target,
-        effect: Effect,
-        /// How many of them pass first.
-        spared: usize,
-        times: usize,
-        struck: bool,
-    },
-    Throttle(usize),
-    DuplicateAfter(Duration),
+pub struct Fault {
+    target: Target,
+    effect: Effect,
+    /// How many of the target's calls pass first.
+    spared: usize,
+    /// How many it has yet to strike.
+    times: usize,
+    has_struck: bool,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Target {
+enum Target {
     Named(String),
     /// The call with this index among all of the stack's.
     Numbered(usize),
-}
-
-impl Target {
-    pub(crate) fn picks(&self, index: usize, call: &Call) -> bool {
-        match self {
-            Self::Named(name) => {
-                *name == call.operation || *name == call.name() || fits_route(name, call)
-            }
-            Self::Numbered(number) => *number == index,
-        }
-    }
+    /// This many of every ten AWS calls.
+    InTen(usize),
+    /// No call, but each `Custom::` request, this long after it.
+    Requests(Duration),
 }
 
 fn is_route(operation: &str) -> bool {
@@ -104,31 +90,50 @@ impl Fault {
                     && name.chars().all(char::is_alphanumeric)),
             "name the operation as AWS does, such as CreateService, or as \"POST /hooks\", and not {operation:?}"
         );
-        let target = Target::Named(operation.to_owned());
-        Self(Kind::Call { target, effect, spared: 0, times, struck: false })
+        Self::new(Target::Named(operation.to_owned()), effect, times)
     }
 
     pub(crate) fn at(index: usize, effect: Effect) -> Self {
-        let target = Target::Numbered(index);
-        Self(Kind::Call { target, effect, spared: 0, times: 1, struck: false })
+        Self::new(Target::Numbered(index), effect, 1)
+    }
+
+    fn new(target: Target, effect: Effect, times: usize) -> Self {
+        Self { target, effect, spared: 0, times, has_struck: false }
+    }
+
+    /// What this does to the stack's call with this index.
+    pub(crate) fn strike(&mut self, index: usize, call: &Call) -> Option<Effect> {
+        let is_picked = match &self.target {
+            Target::Named(name) => *name == call.name() || fits_route(name, call),
+            Target::Numbered(number) => *number == index,
+            Target::InTen(share) => (index + 1) % 10 < *share && !call.access_key.is_empty(),
+            Target::Requests(_) => false,
+        };
+        if !is_picked || self.times == 0 {
+            return None;
+        }
+        if self.spared > 0 {
+            self.spared -= 1;
+            return None;
+        }
+        (self.times, self.has_struck) = (self.times - 1, true);
+        Some(self.effect.clone())
+    }
+
+    pub(crate) fn duplicate_delay(&self) -> Option<Duration> {
+        if let Target::Requests(delay) = self.target { Some(delay) } else { None }
     }
 
     pub(crate) fn unmet_operation(&self) -> Option<&str> {
-        match &self.0 {
-            Kind::Call { target: Target::Named(name), struck: false, .. } => Some(name),
+        match &self.target {
+            Target::Named(name) if !self.has_struck => Some(name),
             _ => None,
         }
     }
 
     /// Whether the fault can make even a sound function answer twice.
     pub(crate) fn may_repeat(&self) -> bool {
-        match &self.0 {
-            Kind::Call {
-                effect: Effect::Refuse { .. } | Effect::Hang | Effect::Stale(_), ..
-            }
-            | Kind::Throttle(_) => false,
-            Kind::Call { .. } | Kind::DuplicateAfter(_) => true,
-        }
+        matches!(self.effect, Effect::Crash | Effect::LoseAnswer | Effect::Duplicate)
     }
 
     /// The process dies once the first such call has taken effect.
@@ -178,12 +183,13 @@ impl Fault {
 
     /// Of every ten AWS calls, this many in a row are throttled.
     pub fn throttle(in_ten: usize) -> Self {
-        Self(Kind::Throttle(in_ten))
+        let effect = Effect::Refuse { status: 400, code: "ThrottlingException".to_owned() };
+        Self::new(Target::InTen(in_ten), effect, usize::MAX)
     }
 
     /// Every `Custom::` request is delivered a second time, this long after the first.
     pub fn duplicate_after(delay: Duration) -> Self {
-        Self(Kind::DuplicateAfter(delay))
+        Self::new(Target::Requests(delay), Effect::Duplicate, usize::MAX)
     }
 
     /// Makes a fault that names an operation strike this many of its calls.
@@ -192,12 +198,8 @@ impl Fault {
     ///
     /// For any other fault.
     #[must_use]
-    pub fn times(mut self, count: usize) -> Self {
-        let Kind::Call { times, .. } = &mut self.0 else {
-            panic!("only a fault that names an operation can be counted")
-        };
-        *times = count;
-        self
+    pub fn times(self, count: usize) -> Self {
+        Self { times: count, ..self.counted() }
     }
 
     /// Makes a fault that names an operation let this many of its calls pass first.
@@ -206,11 +208,13 @@ impl Fault {
     ///
     /// For any other fault.
     #[must_use]
-    pub fn after(mut self, count: usize) -> Self {
-        let Kind::Call { spared, .. } = &mut self.0 else {
-            panic!("only a fault that names an operation can be counted")
-        };
-        *spared = count;
+    pub fn after(self, count: usize) -> Self {
+        Self { spared: count, ..self.counted() }
+    }
+
+    fn counted(self) -> Self {
+        let is_named = matches!(self.target, Target::Named(_));
+        assert!(is_named, "only a fault that names an operation can be counted");
         self
     }
 }

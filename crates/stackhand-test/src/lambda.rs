@@ -1,12 +1,10 @@
-//! Plays Lambda: runs one invocation of the real function code, and kills it when a fault says so.
+//! Plays Lambda: runs invocations of the real function code, and kills one when a fault says so.
 
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use aws_smithy_runtime_api::client::http::{HttpClient, http_client_fn};
-use aws_types::SdkConfig;
-use aws_types::region::Region;
 use serde_json::Value;
+use stackhand::{Code, Error, Result};
 use stackhand_lambda::host::{Delivery, Function, subscriber};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
@@ -14,63 +12,92 @@ use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
-use crate::cloud::{Cloud, FUNCTION_KEY, KILL};
-use crate::scripted::{REGION, credentials};
+use crate::cloud::{Cloud, KILL};
+use crate::{Call, Outcome};
 
 pub(crate) const FUNCTION_ARN: &str = "arn:aws:lambda:us-east-1:123456789012:function:handler";
 
 /// Scoped to invocations, so that a test's own subscriber is left alone.
 static LOGS: LazyLock<Dispatch> = LazyLock::new(|| subscriber(LevelFilter::DEBUG));
 
-pub(crate) enum Ended {
-    Returned(Value),
-    Failed(stackhand::Error),
-    Crashed,
+/// A deployed function.
+#[derive(Clone)]
+pub(crate) struct Lambda {
+    pub(crate) function: Arc<Function>,
+    pub(crate) cloud: Cloud,
+    pub(crate) timeout: Duration,
 }
 
-/// The function's configuration: the test's services, behind `cloud`.
-pub(crate) fn function_config(aws: &SdkConfig, cloud: &Cloud) -> SdkConfig {
-    let (services, clock, cloud) = (aws.http_client(), cloud.clock.clone(), cloud.clone());
-    let http = http_client_fn(move |settings, components| {
-        cloud.in_front_of(
-            services.as_ref().map(|client| client.http_connector(settings, components)),
-        )
-    });
-    let mut config =
-        aws.to_builder().http_client(http).credentials_provider(credentials(FUNCTION_KEY));
-    if aws.region().is_none() {
-        config.set_region(Region::from_static(REGION));
-    }
-    config.time_source(clock).build()
+/// Where an operation began.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    pub(crate) time: Instant,
+    first_call: usize,
 }
 
-pub(crate) async fn invoke(
-    function: &Function,
-    cloud: &Cloud,
-    event: &str,
-    timeout: Duration,
-) -> Ended {
-    let mut delivery = Delivery::new(event, FUNCTION_ARN, timeout);
-    let (for_logs, for_progress) = (cloud.clone(), cloud.clone());
-    delivery.logs = Some(Arc::new(move |line| for_logs.state().logs.push(line.to_owned())));
-    delivery.observer = Some(Arc::new(move |message| {
-        let progress = &mut for_progress.state().progress;
-        if progress.last().is_none_or(|(_, last)| last != message) {
-            progress.push((Instant::now(), message.to_owned()));
-        }
-    }));
-    let kill = Arc::new(Notify::new());
-    let running = KILL.scope(kill.clone(), function.invoke(delivery).with_subscriber(LOGS.clone()));
-    tokio::select! {
-        biased;
-        () = kill.notified() => Ended::Crashed,
-        answer = running => match answer {
-            Ok(answer) => Ended::Returned(answer),
-            Err(error) => {
-                assert!(!cloud.state().is_leak(error.message()), "an invocation's error holds a secret");
-                Ended::Failed(error)
+impl Lambda {
+    /// The function's answer or error, or `None` if a fault has killed the process.
+    pub(crate) async fn invoke(&self, event: &str) -> Option<Result<Value>> {
+        let mut delivery = Delivery::new(event, FUNCTION_ARN, self.timeout);
+        let (for_logs, for_progress) = (self.cloud.clone(), self.cloud.clone());
+        delivery.logs = Some(Arc::new(move |line| for_logs.state().logs.push(line.to_owned())));
+        delivery.observer = Some(Arc::new(move |message| {
+            let progress = &mut for_progress.state().progress;
+            if progress.last().is_none_or(|(_, last)| last != message) {
+                progress.push((Instant::now(), message.to_owned()));
             }
-        },
-        () = sleep(timeout) => panic!("the function ran into its Lambda timeout"),
+        }));
+        let kill = Arc::new(Notify::new());
+        let running = self.function.invoke(delivery).with_subscriber(LOGS.clone());
+        let ended = tokio::select! {
+            biased;
+            () = kill.notified() => return None,
+            ended = KILL.scope(kill.clone(), running) => ended,
+            () = sleep(self.timeout) => panic!("the function ran into its Lambda timeout"),
+        };
+        if let Err(error) = &ended {
+            self.cloud.state().assert_no_leak(error.message(), "an invocation's error");
+        }
+        Some(ended)
     }
+
+    /// One invocation's answer, or else the response that it uploaded.
+    pub(crate) async fn answer_to(&self, event: &str) -> Result<Value> {
+        let earlier = self.cloud.state().responses.len();
+        let died = || Err(Error::new(Code::InternalFailure, "The process died."));
+        let answer = self.invoke(event).await.unwrap_or_else(died)?;
+        let uploaded = self.cloud.state().responses[earlier..].last().map(|it| it.json());
+        Ok(uploaded.filter(|_| answer.is_null()).unwrap_or(answer))
+    }
+
+    pub(crate) fn begin(&self) -> Start {
+        assert!(
+            is_clock_paused(),
+            "waits would take real time: mark the test #[tokio::test(start_paused = true)]"
+        );
+        Start { time: Instant::now(), first_call: self.cloud.state().calls.len() }
+    }
+
+    /// Adds what the function has logged and called, and searches it for secrets.
+    pub(crate) fn end(&self, start: Start, outcome: Outcome) -> Outcome {
+        let mut state = self.cloud.state();
+        let logs = std::mem::take(&mut state.logs);
+        logs.iter().for_each(|line| state.assert_no_leak(line, "the log"));
+        state.assert_no_leak(&outcome.answer().to_string(), "the answer");
+        let timed = |(at, text): (Instant, _)| (at.saturating_duration_since(start.time), text);
+        Outcome {
+            logs,
+            provider_logs: std::mem::take(&mut state.provider_logs),
+            progress: state.progress.drain(..).map(timed).collect(),
+            calls: state.calls[start.first_call..].iter().map(Call::name).collect(),
+            ..outcome
+        }
+    }
+}
+
+/// Tokio does not say, but only a paused clock stands still while the system's moves.
+fn is_clock_paused() -> bool {
+    let (before, system) = (Instant::now(), std::time::Instant::now());
+    while system.elapsed().is_zero() {}
+    Instant::now() == before
 }

@@ -26,26 +26,30 @@
 //! [`check_contract`], [`check_crashes`] and [`check_cancellations`] each put a resource through many
 //! such operations. Each returns a [`Suite`], which takes settings. A [`HookStack`] drives a hook.
 
+mod callbacks;
 mod checks;
 mod cloud;
+mod context;
 mod custom;
 mod delivery;
 mod fault;
+mod history;
 mod hook;
 mod lambda;
 mod outcome;
 #[doc(hidden)]
 pub mod platform;
-mod protocol;
 mod registry;
 mod scripted;
 mod stack;
 mod stored;
 
 pub use checks::{Suite, check_cancellations, check_contract, check_crashes};
+pub use context::Protocol;
 pub use fault::Fault;
 pub use hook::{HookChange, HookProtocol, HookStack};
 pub use outcome::Outcome;
-pub use protocol::Protocol;
+#[doc(hidden)]
+pub use scripted::intercept;
 pub use scripted::{Call, Reply, no_aws, scripted_aws};
 pub use stack::Stack;

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use stackhand::Code;
+
+use crate::platform::Answer;
 
 /// How an operation ended, and what it took.
 ///
@@ -35,14 +37,9 @@ use stackhand::Code;
 /// ```
 #[derive(Clone, Default)]
 pub struct Outcome {
-    pub(crate) succeeded: bool,
+    pub(crate) answer: Answer,
     pub(crate) cancelled: bool,
-    pub(crate) reason: String,
-    pub(crate) code: Option<Code>,
-    pub(crate) id: Option<String>,
     pub(crate) model: Value,
-    pub(crate) attributes: Map<String, Value>,
-    pub(crate) answer: Value,
     pub(crate) elapsed: Duration,
     pub(crate) progress: Vec<(Duration, String)>,
     pub(crate) calls: Vec<String>,
@@ -57,7 +54,7 @@ pub struct Outcome {
 impl Outcome {
     /// Whether the status was SUCCESS.
     pub fn succeeded(&self) -> bool {
-        self.succeeded
+        self.answer.succeeded
     }
 
     /// Whether CloudFormation stopped waiting first. See [`Stack::cancel_after`](crate::Stack::cancel_after).
@@ -72,33 +69,33 @@ impl Outcome {
     /// With the reason, if the operation failed.
     #[track_caller]
     pub fn assert_succeeded(&self) {
-        assert!(self.succeeded, "{self}");
+        assert!(self.succeeded(), "{self}");
     }
 
     /// Whether a delete is done. CloudFormation counts a delete of nothing as done.
     pub(crate) fn is_gone(&self) -> bool {
-        self.succeeded || self.code == Some(Code::NotFound)
+        self.succeeded() || self.code() == Some(Code::NotFound)
     }
 
     /// The reason that the stack event shows. It is empty after a success.
     pub fn reason(&self) -> &str {
-        &self.reason
+        &self.answer.reason
     }
 
     /// A registry type's error code. The `Custom::` protocol has none.
     pub fn code(&self) -> Option<Code> {
-        self.code
+        serde_json::from_value(self.answer.body["errorCode"].clone()).ok()
     }
 
     /// The physical id. A registry create that fails before `identify` has none, and a `Custom::`
     /// one has a marker.
     pub fn id(&self) -> Option<&str> {
-        self.id.as_deref()
+        self.answer.id.as_deref()
     }
 
     /// What `Fn::GetAtt` gives, as text. For a list, see [`model`](Self::model).
     pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.get(name)?.as_str()
+        self.answer.attributes.get(name)?.as_str()
     }
 
     /// A registry type's returned model, an array of them after a list, or a `Custom::` resource's
@@ -109,7 +106,13 @@ impl Outcome {
 
     /// The last progress event, or the uploaded response, as it was on the wire.
     pub fn answer(&self) -> &Value {
-        &self.answer
+        &self.answer.body
+    }
+
+    /// The `statusMessage` of each of a hook's annotations. [`HookStack`](crate::HookStack) has an example.
+    pub fn finding_messages(&self) -> Vec<&str> {
+        let annotations = self.answer.body["annotations"].as_array().into_iter().flatten();
+        annotations.filter_map(|annotation| annotation["statusMessage"].as_str()).collect()
     }
 
     /// The simulated time until the answer.
@@ -164,11 +167,13 @@ impl Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.elapsed.as_secs();
-        match (self.succeeded, self.code) {
+        match (self.succeeded(), self.code()) {
             _ if self.cancelled => write!(f, "cancelled after {seconds} s"),
             (true, _) => write!(f, "SUCCESS after {seconds} s"),
-            (false, Some(code)) => write!(f, "FAILED ({code}) after {seconds} s: {}", self.reason),
-            (false, None) => write!(f, "FAILED after {seconds} s: {}", self.reason),
+            (false, Some(code)) => {
+                write!(f, "FAILED ({code}) after {seconds} s: {}", self.reason())
+            }
+            (false, None) => write!(f, "FAILED after {seconds} s: {}", self.reason()),
         }
     }
 }
@@ -176,8 +181,8 @@ impl fmt::Display for Outcome {
 impl fmt::Debug for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Outcome")
-            .field("succeeded", &self.succeeded)
-            .field("code", &self.code)
+            .field("succeeded", &self.succeeded())
+            .field("code", &self.code())
             .field("elapsed", &self.elapsed)
             .finish_non_exhaustive()
     }

@@ -1,18 +1,16 @@
 //! CloudFormation's side of the registry protocol.
 
-use futures_util::FutureExt;
 use serde_json::{Value, json};
-use stackhand::{Code, secs};
-use tokio::time::{Instant, sleep};
+use stackhand::secs;
+use tokio::time::Instant;
 
 use crate::Outcome;
-use crate::cloud::{CALLER_KEY, FUNCTION_KEY, PROVIDER_KEY, SECRET};
-use crate::delivery::Deployed;
-use crate::lambda::Ended;
-use crate::protocol::context::{ACCOUNT, Action, Context, Known};
-use crate::protocol::stringified;
+use crate::callbacks::Callbacks;
+use crate::cloud::registry_credentials;
+use crate::context::{ACCOUNT, Action, Context, Known};
+use crate::lambda::Lambda;
+use crate::platform::stringified;
 
-const MOST_CRASHES_IN_A_ROW: usize = 10;
 const MOST_PAGES: usize = 10_000;
 
 pub(crate) fn request(
@@ -53,114 +51,44 @@ pub(crate) fn request(
     })
 }
 
-fn with_credentials(stack: &Context, request: &Value) -> String {
-    let credentials =
-        |key| json!({"accessKeyId": key, "secretAccessKey": SECRET, "sessionToken": SECRET});
-    let mut event = request.clone();
-    event["requestData"]["callerCredentials"] = credentials(CALLER_KEY);
-    if stack.has_provider_logs {
-        event["requestData"]["providerCredentials"] = credentials(PROVIDER_KEY);
-        event["requestData"]["providerLogGroupName"] = "provider-logs".into();
-    }
-    event.to_string()
-}
-
 pub(crate) async fn run(
     stack: &Context,
-    deployed: &Deployed,
-    mut request: Value,
+    lambda: &Lambda,
+    request: Value,
     cancel_at: Option<Instant>,
 ) -> Outcome {
-    let began = Instant::now();
+    let (began, schema) = (Instant::now(), stack.schema());
     let action = request["action"].as_str().unwrap_or_default().to_lowercase();
-    let identifier_of = |model: &Value| stack.schema()?.identifier_of(model);
-    let timeout = stack.schema().map_or(secs(60), |schema| schema.handler_timeout(&action));
-    let mut outcome = Outcome::default();
-    if action != "create" {
-        outcome.id = identifier_of(&request["requestData"]["resourceProperties"]);
-    }
+    let timeout = schema.map_or(secs(60), |schema| schema.handler_timeout(&action));
+    let given = &request["requestData"]["resourceProperties"];
+    let mut id = schema.filter(|_| action != "create").and_then(|it| it.identifier_of(given));
     let (mut listed, mut pages) = (Vec::new(), 0);
-    let answer = loop {
-        let answer = answer_to(stack, deployed, &request, &mut outcome.invocations).await;
+    let check = |answer: &Value, _| {
+        assert!(!has_null(answer), "a progress event holds a null");
         assert!(began.elapsed() <= timeout, "no verdict within the schema's timeoutInMinutes");
-        if let Some(id) = identifier_of(&answer["resourceModel"]) {
-            assert!(outcome.id.as_ref().is_none_or(|known| *known == id), "the identifier changed");
-            outcome.id = Some(id);
+        match schema.and_then(|schema| schema.identifier_of(&answer["resourceModel"])) {
+            Some(new) => assert!(*id.get_or_insert(new.clone()) == new, "the identifier changed"),
+            None => {
+                assert!(answer["status"] != "IN_PROGRESS", "IN_PROGRESS without the identifier")
+            }
         }
         listed.extend(answer["resourceModels"].as_array().into_iter().flatten().cloned());
-        if answer["status"] == "IN_PROGRESS" {
-            assert!(
-                identifier_of(&answer["resourceModel"]).is_some(),
-                "IN_PROGRESS without the identifier"
-            );
-            outcome.largest_context =
-                outcome.largest_context.max(answer["callbackContext"].to_string().len());
-            request["callbackContext"] = stringified(&answer["callbackContext"]);
-            request["requestData"]["resourceProperties"] = stringified(&answer["resourceModel"]);
-            outcome.stored.push(request.clone());
-            sleep(secs(answer["callbackDelaySeconds"].as_u64().unwrap_or_default().max(1))).await;
-            if cancel_at.is_none() && began.elapsed() > secs(180) {
-                sleep((stack.idle_time)()).await;
-            }
-            if cancel_at.is_some_and(|at| at <= Instant::now()) {
-                return Outcome { cancelled: true, answer, elapsed: began.elapsed(), ..outcome };
-            }
-        } else if answer["nextToken"].is_string() {
-            pages += 1;
-            assert!(pages < MOST_PAGES, "the list never ends");
-            request["nextToken"] = answer["nextToken"].clone();
-        } else {
-            break answer;
-        }
+        pages += usize::from(answer["nextToken"].is_string());
+        assert!(pages < MOST_PAGES, "the list never ends");
     };
-    let succeeded = answer["status"] == "SUCCESS";
-    let code = serde_json::from_value::<Code>(answer["errorCode"].clone()).ok();
-    assert!(succeeded == code.is_none(), "an errorCode belongs to FAILED, and only there");
-    let model = if action == "list" { listed.into() } else { answer["resourceModel"].clone() };
-    Outcome {
-        succeeded,
-        code,
-        reason: answer["message"].as_str().unwrap_or_default().to_owned(),
-        attributes: stack.schema().map(|schema| schema.attributes(&model)).unwrap_or_default(),
-        model,
-        answer,
-        elapsed: began.elapsed(),
-        ..outcome
+    let credentials = registry_credentials(stack.has_provider_logs, |keys| keys);
+    let patience = secs(if action == "read" || action == "list" { 30 } else { 60 });
+    let idle_time = &*stack.idle_time;
+    let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at, idle_time };
+    let mut outcome = callbacks.run(request, check).await;
+    outcome.answer.id = id;
+    if !outcome.cancelled {
+        let has_code = outcome.code().is_some();
+        assert!(outcome.succeeded() != has_code, "an errorCode belongs to FAILED, and only there");
+        let model = outcome.answer()["resourceModel"].clone();
+        outcome.model = if action == "list" { listed.into() } else { model };
     }
-}
-
-/// Sends the same request again after a crash, or when a fault has lost the function's answer.
-async fn answer_to(
-    stack: &Context,
-    deployed: &Deployed,
-    request: &Value,
-    invocations: &mut usize,
-) -> Value {
-    let limit =
-        secs(if request["action"] == "READ" || request["action"] == "LIST" { 30 } else { 60 });
-    for _ in 0..MOST_CRASHES_IN_A_ROW {
-        let (began, first_call) = (Instant::now(), deployed.cloud.state().calls.len());
-        *invocations += 1;
-        let ended = deployed.invoke(&with_credentials(stack, request)).await;
-        assert!(began.elapsed() <= limit, "an invocation took more than {limit:?}");
-        let as_function = deployed.cloud.state().calls[first_call..]
-            .iter()
-            .any(|call| call.access_key == FUNCTION_KEY);
-        assert!(
-            !as_function,
-            "a registry handler signed a call with the function's own credentials"
-        );
-        let repeat = deployed.cloud.duplicate.notified().now_or_never().is_some();
-        match ended {
-            Ended::Returned(answer) if !repeat => {
-                assert!(!has_null(&answer), "a progress event holds a null");
-                return answer;
-            }
-            Ended::Failed(error) => panic!("the invocation failed: {error}"),
-            Ended::Returned(_) | Ended::Crashed => sleep(secs(1)).await,
-        }
-    }
-    panic!("the process died {MOST_CRASHES_IN_A_ROW} times in a row");
+    outcome
 }
 
 fn has_null(value: &Value) -> bool {

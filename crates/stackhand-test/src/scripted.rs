@@ -10,9 +10,10 @@ use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_smithy_async::time::TimeSource;
 use aws_smithy_runtime_api::client::behavior_version::BehaviorVersion;
 use aws_smithy_runtime_api::client::http::{
-    HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
+    HttpClient, HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn,
 };
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_runtime_api::http::{Headers, StatusCode};
 use aws_smithy_types::body::SdkBody;
 use aws_types::SdkConfig;
@@ -20,6 +21,10 @@ use aws_types::region::Region;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use crate::platform::xml;
+
+/// Part of every secret that the kit hands out, so that a leak can be found.
+pub(crate) const SECRET: &str = "keep-secret";
 pub(crate) const REGION: &str = "us-east-1";
 const START_OF_2030: Duration = Duration::from_secs(1_893_456_000);
 
@@ -44,17 +49,36 @@ const START_OF_2030: Duration = Duration::from_secs(1_893_456_000);
 /// # }
 /// ```
 pub fn scripted_aws(answer: impl FnMut(&Call) -> Reply + Send + 'static) -> SdkConfig {
-    let clock = PausedClock::start();
-    let connector = SharedHttpConnector::new(Script(Arc::new(Mutex::new(answer)), clock));
-    SdkConfig::builder()
+    let (clock, answer) = (PausedClock::start(), Mutex::new(answer));
+    let aws = SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::from_static(REGION))
         .credentials_provider(credentials("TESTKEY"))
         .endpoint_url("http://127.0.0.1:9")
-        .http_client(http_client_fn(move |_, _| connector.clone()))
         .sleep_impl(TokioSleep::new())
         .time_source(clock)
-        .build()
+        .build();
+    intercept(&aws, move |request, _| {
+        let call = Call { time: clock.now(), ..Call::of(&request) };
+        let reply = answer.lock().unwrap_or_else(PoisonError::into_inner)(&call);
+        HttpConnectorFuture::ready(Ok(reply.into_response()))
+    })
+}
+
+/// `aws`, with each request going to `exchange`, which may pass it on to the HTTP client that `aws` had.
+pub fn intercept(
+    aws: &SdkConfig,
+    exchange: impl Fn(HttpRequest, SharedHttpConnector) -> HttpConnectorFuture + Send + Sync + 'static,
+) -> SdkConfig {
+    let (client, exchange) = (aws.http_client(), Arc::new(exchange));
+    let http = http_client_fn(move |settings, components| {
+        let next = match &client {
+            Some(client) => client.http_connector(settings, components),
+            None => SharedHttpConnector::new(Unreachable),
+        };
+        SharedHttpConnector::new(Connector(exchange.clone(), next))
+    });
+    aws.to_builder().http_client(http).build()
 }
 
 /// An AWS configuration for a resource that calls no AWS service. It refuses every request.
@@ -71,8 +95,7 @@ pub fn no_aws() -> SdkConfig {
 }
 
 pub(crate) fn credentials(key: &str) -> SharedCredentialsProvider {
-    let (secret, token) =
-        (format!("{}-key", crate::cloud::SECRET), format!("{}-token", crate::cloud::SECRET));
+    let (secret, token) = (format!("{SECRET}-key"), format!("{SECRET}-token"));
     SharedCredentialsProvider::new(Credentials::new(key, secret, Some(token), None, "test"))
 }
 
@@ -91,22 +114,30 @@ impl TimeSource for PausedClock {
     }
 }
 
-type Answer = dyn FnMut(&Call) -> Reply + Send;
+#[derive(Debug)]
+struct Unreachable;
 
-#[derive(Clone)]
-struct Script(Arc<Mutex<Answer>>, PausedClock);
-
-impl HttpConnector for Script {
-    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let call = Call { time: self.1.now(), ..Call::of(&request) };
-        let reply = self.0.lock().unwrap_or_else(PoisonError::into_inner)(&call);
-        HttpConnectorFuture::ready(Ok(reply.into_response()))
+impl HttpConnector for Unreachable {
+    fn call(&self, _: HttpRequest) -> HttpConnectorFuture {
+        let error = ConnectorError::user("the test's SdkConfig has no HTTP client".into());
+        HttpConnectorFuture::ready(Err(error))
     }
 }
 
-impl fmt::Debug for Script {
+struct Connector<F>(Arc<F>, SharedHttpConnector);
+
+impl<F> HttpConnector for Connector<F>
+where
+    F: Fn(HttpRequest, SharedHttpConnector) -> HttpConnectorFuture + Send + Sync,
+{
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        self.0(request, self.1.clone())
+    }
+}
+
+impl<F> fmt::Debug for Connector<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Script")
+        f.write_str("Connector")
     }
 }
 
@@ -118,7 +149,6 @@ pub struct Call {
     pub(crate) access_key: String,
     pub(crate) path: String,
     pub(crate) body: String,
-    pub(crate) is_form: bool,
     pub(crate) query: String,
     method: String,
     headers: Headers,
@@ -132,30 +162,26 @@ impl Call {
         let scope_part = |index| scope.split('/').nth(index).unwrap_or_default().to_owned();
         let path = request.uri().splitn(4, '/').nth(3).unwrap_or_default();
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        let (path, query) = (format!("/{path}"), query.to_owned());
+        let path = format!("/{path}");
         let body = String::from_utf8_lossy(request.body().bytes().unwrap_or_default()).into_owned();
-        let is_form = header("content-type").contains("x-www-form-urlencoded");
         let operation = (header("x-amz-target").rsplit_once('.').map(|(_, name)| name))
             .or_else(|| {
-                body.split('&').find_map(|pair| pair.strip_prefix("Action=")).filter(|_| is_form)
+                let action = body.split('&').find_map(|pair| pair.strip_prefix("Action="));
+                action.filter(|_| is_form(request.headers()))
             })
             .or_else(|| path.split_once("/operation/").map(|(_, name)| name))
             .map_or_else(|| format!("{} {path}", request.method()), str::to_owned);
-        let (service, access_key) = (scope_part(3), scope_part(0));
         let host = request.uri().split('/').nth(2).unwrap_or_default();
-        let service = if access_key.is_empty() { host.to_owned() } else { service };
-        let (method, headers) = (request.method().to_owned(), request.headers().clone());
         Self {
-            service,
+            service: if scope.is_empty() { host.to_owned() } else { scope_part(3) },
+            access_key: scope_part(0),
+            query: query.to_owned(),
+            method: request.method().to_owned(),
+            headers: request.headers().clone(),
+            time: UNIX_EPOCH,
             operation,
-            access_key,
             path,
             body,
-            is_form,
-            query,
-            method,
-            headers,
-            time: UNIX_EPOCH,
         }
     }
 
@@ -216,6 +242,10 @@ impl Call {
     }
 }
 
+fn is_form(headers: &Headers) -> bool {
+    headers.get("content-type").is_some_and(|it| it.contains("x-www-form-urlencoded"))
+}
+
 pub(crate) fn is_read(operation: &str) -> bool {
     ["Describe", "Get", "List", "GET "].iter().any(|verb| operation.starts_with(verb))
 }
@@ -266,14 +296,14 @@ impl Reply {
 
     /// An error in the form that `call`'s service uses.
     pub(crate) fn error_for(call: &Call, status: u16, code: &str, message: &str) -> Self {
-        if !call.is_form {
+        if !is_form(&call.headers) {
             return Self { status, ..Self::error(code, message) };
         }
-        let error = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
-        Self::raw(status, format!("<ErrorResponse>{error}</ErrorResponse>"))
+        Self::raw(status, xml::error(code, message))
     }
 
-    pub(crate) fn into_response(self) -> HttpResponse {
+    #[doc(hidden)]
+    pub fn into_response(self) -> HttpResponse {
         let status = StatusCode::try_from(self.status)
             .unwrap_or_else(|_| panic!("{} is no HTTP status", self.status));
         let mut response = HttpResponse::new(status, SdkBody::from(self.body));

@@ -1,11 +1,13 @@
 //! What the `Custom::` protocol keeps in rules and in the table: its states, and the rules for them.
 
+use std::time::SystemTime;
+
 use serde_json::Value;
 use stackhand::host::WakeUp;
 
-use crate::cloud::{Cloud, RESPONSE_PATH};
 use crate::platform::{Platform, Row};
 
+pub(crate) const RESPONSE_PATH: &str = "/cloudformation-response/";
 /// With a table, a wake-up only says where the state is.
 const POINTER_LIMIT: usize = 400;
 /// The key under which a stored state has the table's rows, beside the fields of its wake-up.
@@ -84,7 +86,7 @@ impl Stored {
 }
 
 /// Puts a stored state back, and returns its response URL, which a note does not have.
-pub(crate) fn restore(cloud: &Cloud, stored: &Value) -> Option<String> {
+pub(crate) fn restore(platform: &mut Platform, stored: &Value, now: SystemTime) -> Option<String> {
     let mut fields = stored.clone();
     let items = fields.as_object_mut().and_then(|fields| fields.remove(ROWS)).unwrap_or_default();
     let rows = Vec::from_iter(items.as_array().into_iter().flatten().map(Row::from_item));
@@ -93,16 +95,13 @@ pub(crate) fn restore(cloud: &Cloud, stored: &Value) -> Option<String> {
     let request = rows.iter().flat_map(requests_in).find(|it| it["key"] == fields["request"]);
     let reply = &request.as_ref().map_or(&fields, |request| &request["operation"])["reply"];
 
-    let (now, slot, mut state) = (cloud.now(), wake_up.slot(), cloud.state());
-    state.platform.rules.restore(slot.name(), &slot.id(), &input, now);
+    let slot = wake_up.slot();
+    platform.rules.restore(slot.name(), &slot.id(), &input, now);
     for row in rows {
-        assert!(state.platform.table.put(row, &[]).is_ok(), "a stored row is too large");
+        assert!(platform.table.put(row, &[]).is_ok(), "a stored row is too large");
     }
-    state.platform.events.add_stack(reply["stack"].as_str()?);
-    let url = reply["url"].as_str()?;
-    state.responses.retain(|response| response.url != url);
-    state.restored_urls.push(url.to_owned());
-    Some(url.to_owned())
+    platform.events.add_stack(reply["stack"].as_str()?);
+    reply["url"].as_str().map(str::to_owned)
 }
 
 /// Panics if the table of a function at rest holds what only a running request needs.

@@ -238,13 +238,7 @@ impl Stack {
 
     fn record(&self, status: &str, id: &str) {
         let mut state = self.world.lock();
-        let event = StackEvent {
-            logical_id: LOGICAL_ID.to_owned(),
-            resource_type: TYPE.to_owned(),
-            physical_id: id.to_owned(),
-            status: status.to_owned(),
-            time: state.now(),
-        };
+        let event = StackEvent::new([LOGICAL_ID, TYPE, id], status, state.now());
         state.platform.events.record(STACK, event);
     }
 }

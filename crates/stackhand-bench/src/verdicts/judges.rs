@@ -5,19 +5,22 @@ use std::time::Duration;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::client::Waiters;
 use aws_sdk_ecs::types::{DeploymentAlarms, DeploymentCircuitBreaker, DeploymentConfiguration};
+use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::waiters::error::WaiterError;
+use aws_types::SdkConfig;
+use aws_types::sdk_config::StalledStreamProtectionConfig;
 use ecs_service::EcsService;
 use serde_json::json;
 use stackhand::{mins, secs};
 use stackhand_sim::Ecs;
-use stackhand_test::{Protocol, Stack};
+use stackhand_test::{Protocol, Stack, intercept};
 use tokio::time::sleep;
 
-use super::scenarios::{ALARM, Guard, REVISION, Scenario};
+use super::scenarios::{Meddler, Scenario};
 use crate::Result;
-use crate::service::{CLUSTER, NAME, account, definition, properties, succeeded};
-use crate::wire::answering_late;
+use crate::service::{CLUSTER, NAME, REVISION, account, definition, properties, succeeded};
 
+const ALARM: &str = "errors";
 const TASKS: i32 = 2;
 /// The AWS CLI's and boto3's schedule, whose length the Rust waiter gets too.
 const CLI_POLLS: u32 = 40;
@@ -32,12 +35,8 @@ pub(super) enum Judge {
     CliWaiter,
 }
 
-/// Times count from the start of the deployment.
-pub(super) struct Verdict {
-    pub(super) is_right: bool,
-    pub(super) after: Duration,
-    pub(super) evidence_after: Option<Duration>,
-}
+/// Whether it was called a success, and how long after the deployment began.
+type Verdict = (bool, Duration);
 
 impl Judge {
     /// `shift` is how late ECS answers the call that deploys.
@@ -47,12 +46,12 @@ impl Judge {
         let Self::Handler(protocol) = self else {
             let client = Client::new(&aws);
             if scenario.is_update {
-                deploy(&client, false, 1, scenario.guard).await?;
+                deploy(&client, false, 1, scenario.meddler).await?;
                 sleep(mins(2)).await;
             }
             let judging = async {
                 let began = ecs.elapsed();
-                deploy(&client, scenario.is_update, REVISION, scenario.guard).await?;
+                deploy(&client, scenario.is_update, REVISION, scenario.meddler).await?;
                 let is_stable = match self {
                     Self::RustWaiter => rust_waiter(&client).await?,
                     _ => cli_waiter(&client).await?,
@@ -64,10 +63,10 @@ impl Judge {
 
         let mut stack = Stack::new(protocol, EcsService::new, &aws);
         if scenario.is_update {
-            succeeded(stack.create(template(1, scenario.guard)).await)?;
+            succeeded(stack.create(template(1, scenario.meddler)).await)?;
         }
         let judging = async {
-            let template = template(REVISION, scenario.guard);
+            let template = template(REVISION, scenario.meddler);
             let outcome = match scenario.is_update {
                 true => stack.update(template).await,
                 false => stack.create(template).await,
@@ -81,46 +80,65 @@ impl Judge {
     }
 }
 
-/// `judging` gives whether it found success, and after how long.
 async fn observe(
     ecs: &Ecs,
     scenario: &Scenario,
-    judging: impl Future<Output = Result<(bool, Duration)>>,
+    judging: impl Future<Output = Result<Verdict>>,
 ) -> Result<Verdict> {
     (scenario.set_up)(ecs);
-    let began = ecs.elapsed();
-    let ((is_good, after), ()) = tokio::try_join!(Box::pin(judging), scenario.meddle(ecs))?;
-    let evidence_after = scenario.evidence_after(ecs, began);
-    Ok(Verdict { is_right: is_good == scenario.is_good(), after, evidence_after })
+    Ok(tokio::try_join!(Box::pin(judging), scenario.meddle(ecs))?.0)
 }
 
-fn template(revision: u32, guard: Option<Guard>) -> serde_json::Value {
+/// Answers a create or an update this late, which shifts the polls against ECS's timeline.
+fn answering_late(ecs: &Ecs, delay: Duration) -> SdkConfig {
+    let aws = intercept(&ecs.config(), move |request, simulator| {
+        let target = request.headers().get("x-amz-target").unwrap_or_default();
+        let deploys = target.ends_with(".CreateService") || target.ends_with(".UpdateService");
+        let answer = simulator.call(request);
+        HttpConnectorFuture::new(async move {
+            let answer = answer.await;
+            if deploys {
+                sleep(delay).await;
+            }
+            answer
+        })
+    });
+    // The SDK would take a late answer for a stalled one.
+    aws.into_builder().stalled_stream_protection(StalledStreamProtectionConfig::disabled()).build()
+}
+
+fn template(revision: u32, meddler: Option<Meddler>) -> serde_json::Value {
     let mut template = properties(revision, TASKS);
-    template["DeploymentConfiguration"] = match guard {
-        None => json!({}),
-        Some(Guard::CircuitBreaker) => {
+    template["DeploymentConfiguration"] = match meddler {
+        None | Some(Meddler::Colleague) => json!({}),
+        Some(Meddler::CircuitBreaker) => {
             json!({"DeploymentCircuitBreaker": {"Enable": true, "Rollback": true}})
         }
-        Some(Guard::Alarm) => {
+        Some(Meddler::Alarm) => {
             json!({"Alarms": {"Enable": true, "Rollback": true, "AlarmNames": [ALARM]}})
         }
     };
     template
 }
 
-async fn deploy(ecs: &Client, is_update: bool, revision: u32, guard: Option<Guard>) -> Result<()> {
+async fn deploy(
+    ecs: &Client,
+    is_update: bool,
+    revision: u32,
+    meddler: Option<Meddler>,
+) -> Result<()> {
     if is_update {
         let update = ecs.update_service().cluster(CLUSTER).service(NAME);
         update.task_definition(definition(revision)).send().await?;
         return Ok(());
     }
     let configuration = DeploymentConfiguration::builder();
-    let configuration = match guard {
-        None => configuration,
-        Some(Guard::CircuitBreaker) => configuration.deployment_circuit_breaker(
+    let configuration = match meddler {
+        None | Some(Meddler::Colleague) => configuration,
+        Some(Meddler::CircuitBreaker) => configuration.deployment_circuit_breaker(
             DeploymentCircuitBreaker::builder().enable(true).rollback(true).build(),
         ),
-        Some(Guard::Alarm) => configuration.alarms(
+        Some(Meddler::Alarm) => configuration.alarms(
             DeploymentAlarms::builder().enable(true).rollback(true).alarm_names(ALARM).build()?,
         ),
     };

@@ -4,10 +4,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use stackhand::secs;
+use stackhand_test::platform::{StackEvent, describe_stack_events};
 use stackhand_test::{Call, Reply, scripted_aws};
 use stackhand_wait::{Error, Outcome, Why};
-
-use crate::json::timestamp;
 
 pub(super) const STACK: &str = "blog";
 const STACK_ID: &str = "arn:aws:cloudformation:us-east-1:123456789012:stack/blog/1";
@@ -41,27 +40,15 @@ fn answer(call: &Call) -> Reply {
 fn history(asked: SystemTime) -> String {
     let token = format!("arn:aws:lambda:us-east-1:123456789012:function:{FUNCTION}");
     let properties = json!({"ServiceToken": token, "Table": "posts"}).to_string();
+    let seeder = |id| ["Seeder", "AWS::Lambda::Function", id];
     let events = [
-        (0, "Posts", "", "Custom::Seed", "CREATE_IN_PROGRESS", &*properties),
-        (2, "Seeder", FUNCTION, "AWS::Lambda::Function", "CREATE_COMPLETE", "{}"),
-        (9, "Seeder", "", "AWS::Lambda::Function", "CREATE_IN_PROGRESS", "{}"),
-        (12, STACK, STACK_ID, "AWS::CloudFormation::Stack", "CREATE_IN_PROGRESS", "{}"),
+        StackEvent::of_stack(STACK_ID, "CREATE_IN_PROGRESS", asked - secs(12)),
+        StackEvent::new(seeder(""), "CREATE_IN_PROGRESS", asked - secs(9)),
+        StackEvent::new(seeder(FUNCTION), "CREATE_COMPLETE", asked - secs(2)),
+        StackEvent::new(["Posts", "Custom::Seed", ""], "CREATE_IN_PROGRESS", asked)
+            .with("ResourceProperties", &properties),
     ];
-    let members = events.map(|(earlier, name, id, kind, status, properties)| {
-        format!(
-            "<member><EventId>{earlier}</EventId><StackId>{STACK_ID}</StackId>\
-             <StackName>{STACK}</StackName><Timestamp>{}</Timestamp>\
-             <LogicalResourceId>{name}</LogicalResourceId><PhysicalResourceId>{id}</PhysicalResourceId>\
-             <ResourceType>{kind}</ResourceType><ResourceStatus>{status}</ResourceStatus>\
-             <ResourceProperties>{properties}</ResourceProperties></member>",
-            timestamp(asked - secs(earlier))
-        )
-    });
-    format!(
-        "<DescribeStackEventsResponse><DescribeStackEventsResult><StackEvents>{}</StackEvents>\
-         </DescribeStackEventsResult></DescribeStackEventsResponse>",
-        members.concat()
-    )
+    describe_stack_events(STACK_ID, &events, None)
 }
 
 fn log(time: SystemTime) -> Value {

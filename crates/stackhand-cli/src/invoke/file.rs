@@ -63,13 +63,3 @@ fn check_resolved(value: &Value, place: &str) -> Result<(), String> {
         _ => Ok(()),
     }
 }
-
-/// CloudFormation turns every scalar into a string.
-pub(super) fn stringified(value: &Value) -> Value {
-    match value {
-        Value::Object(map) => map.iter().map(|(key, it)| (key.clone(), stringified(it))).collect(),
-        Value::Array(items) => items.iter().map(stringified).collect(),
-        Value::Number(_) | Value::Bool(_) => value.to_string().into(),
-        Value::String(_) | Value::Null => value.clone(),
-    }
-}

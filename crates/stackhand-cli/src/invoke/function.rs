@@ -21,7 +21,7 @@ const NAME: &str = "stackhand-invoke";
 /// Lambda allows ten seconds, but this may be a debug build on a busy machine.
 const START_UP_TIME: Duration = secs(60);
 /// How soon an exit or a signal is noticed.
-const GLANCE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A process that the handler started may hold its output open for ever.
 const LAST_LINES_TIME: Duration = secs(2);
 /// A handler that writes faster than the terminal is held back.
@@ -96,14 +96,14 @@ impl<'a, 'b> Function<'a, 'b> {
             if now >= due + START_UP_TIME {
                 return Err("The program did not ask for an event. Is it a Lambda function?".into());
             }
-            if let Some(answer @ Reply::Answer(_)) = self.glance()? {
+            if let Some(answer @ Reply::Answer(_)) = self.poll_message()? {
                 return Ok(Some(answer));
             }
         };
         let ends = Instant::now() + self.timeout;
         poll.deliver(event, &self.arn, self.timeout);
         while Instant::now() < until {
-            if let Some(reply) = self.glance()? {
+            if let Some(reply) = self.poll_message()? {
                 return Ok(Some(reply));
             }
             if Instant::now() >= ends {
@@ -115,10 +115,10 @@ impl<'a, 'b> Function<'a, 'b> {
     }
 
     /// Takes the next message, if one comes soon.
-    fn glance(&mut self) -> Result<Option<Reply>, String> {
+    fn poll_message(&mut self) -> Result<Option<Reply>, String> {
         // Read first, so that what the handler did before it exited is still heard.
         let exited = self.process.exit_status();
-        let message = self.messages.recv_timeout(GLANCE).ok();
+        let message = self.messages.recv_timeout(POLL_INTERVAL).ok();
         if self.process.is_interrupted() {
             return Err("Interrupted, and the handler was stopped.".into());
         }

@@ -6,9 +6,9 @@ use anstyle::Style;
 use serde_json::Value;
 use stackhand::host::MARKER;
 use stackhand::plain_text;
+use stackhand_test::platform::Answer;
 
-use super::operation::Ending;
-use super::request::{Protocol, Request};
+use super::request::Request;
 use crate::Exit;
 use crate::terminal::{BAD, BOLD, FAINT, GOOD, Terminal, UNDOING};
 
@@ -49,7 +49,7 @@ impl<'a> Report<'a> {
     }
 
     pub(super) fn heading(&mut self, request: &Request) {
-        let protocol = if request.protocol == Protocol::Custom { "Custom::" } else { "registry" };
+        let protocol = if request.is_custom() { "Custom::" } else { "registry" };
         let (action, name) = (request.action.name(), request.type_name());
         self.print("", BOLD, &format!("{action} {name}, by the {protocol} protocol"));
     }
@@ -78,7 +78,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub(super) fn ending(&mut self, ending: &Ending) -> Exit {
+    pub(super) fn ending(&mut self, ending: &Result<Answer, String>) -> Exit {
         let answer = match ending {
             Ok(answer) => answer,
             Err(cause) => {
@@ -87,18 +87,22 @@ impl<'a> Report<'a> {
                 return Exit::Failed;
             }
         };
-        match &answer.failure {
-            Some(reason) => self.print("", BAD, &format!("FAILED: {reason}")),
-            None => self.print("", GOOD, "SUCCESS"),
+        let code = answer.body["errorCode"].as_str().map(|code| format!("{code}: "));
+        let reason = if answer.reason.is_empty() { "no reason given" } else { &answer.reason };
+        match answer.succeeded {
+            true => self.print("", GOOD, "SUCCESS"),
+            false => self.print("", BAD, &format!("FAILED: {}{reason}", code.unwrap_or_default())),
         }
         if let Some(id) = &answer.id {
             let remark = if id.starts_with(MARKER) { " (no resource was identified)" } else { "" };
             self.line(&format!("Id: {id}{remark}"));
         }
+        let is_secret = unquoted(&answer.body["NoEcho"]) == "true";
         for (name, value) in &answer.attributes {
-            self.print("  ", Style::new(), &format!("{name}: {}", unquoted(value)));
+            let value = if is_secret { "*****".into() } else { unquoted(value) };
+            self.print("  ", Style::new(), &format!("{name}: {value}"));
         }
-        if answer.failure.is_some() { Exit::Failed } else { Exit::Success }
+        if answer.succeeded { Exit::Success } else { Exit::Failed }
     }
 }
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stackhand::host::{Schema, partition_of};
 use stackhand::{mins, secs};
+use stackhand_test::Protocol;
+use stackhand_test::platform::stringified;
 
 use super::args::{Action, Args};
 use super::environment::Environment;
@@ -16,14 +18,8 @@ const DEFAULT_HANDLER_TIMEOUT: Duration = mins(120);
 /// The same in every run, so that a handler knows an earlier run's resource for its own.
 const STACK_UUID: &str = "00000000-0000-4000-8000-000000000000";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Protocol {
-    Custom,
-    Registry,
-}
-
 pub(super) struct Request {
-    pub(super) protocol: Protocol,
+    protocol: Protocol,
     pub(super) action: Action,
     pub(super) schema: Option<Schema>,
     /// The fields of the event that the user's files decide.
@@ -61,8 +57,12 @@ impl Request {
         Ok(request)
     }
 
+    pub(super) fn is_custom(&self) -> bool {
+        self.protocol == Protocol::Custom
+    }
+
     fn field(&self, custom: &str, registry: &str) -> Option<&str> {
-        self.given[if self.protocol == Protocol::Custom { custom } else { registry }].as_str()
+        self.given[if self.is_custom() { custom } else { registry }].as_str()
     }
 
     pub(super) fn type_name(&self) -> &str {
@@ -186,7 +186,7 @@ fn from_properties(
     }
     let mut read = |path| {
         file::properties(path, notes).map(|properties| match schema.zip(args.id.as_ref()) {
-            Some((schema, id)) => file::stringified(&schema.with_identifier(properties, id)),
+            Some((schema, id)) => stringified(&schema.with_identifier(properties, id)),
             None => properties,
         })
     };

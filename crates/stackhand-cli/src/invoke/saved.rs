@@ -7,10 +7,11 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use serde_json::{Map, Value};
+use stackhand_test::Protocol;
+use stackhand_test::platform::stringified;
 
 use super::args::Action;
-use super::file::{self, refusal, stringified};
-use super::request::Protocol;
+use super::file::{self, refusal};
 use crate::Refusal;
 
 const CUSTOM: [&str; 6] = [

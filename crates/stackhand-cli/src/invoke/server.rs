@@ -64,9 +64,10 @@ impl Server {
         format!("{}/platform", self.base)
     }
 
-    pub(super) fn wake_ups(&self) -> Vec<String> {
+    /// One request runs, so it has at most one.
+    pub(super) fn wake_up(&self) -> Option<String> {
         let platform = self.platform.lock().unwrap_or_else(PoisonError::into_inner);
-        platform.rules.operations().map(str::to_owned).collect()
+        platform.rules.operations().next().map(str::to_owned)
     }
 }
 
@@ -118,8 +119,8 @@ fn serve_platform(request: Request, fields: &Value, platform: &Mutex<Platform>) 
     let operation = target.and_then(|header| header.value.as_str().rsplit('.').next());
     let operation = operation.or(fields["Action"].as_str()).unwrap_or_default();
     let mut platform = platform.lock().unwrap_or_else(PoisonError::into_inner);
-    let response = platform.serve(operation, fields, SystemTime::now());
-    respond(request, response.status, &response.body, &[]);
+    let (status, body) = platform.serve(operation, fields, SystemTime::now());
+    respond(request, status, &body, &[]);
 }
 
 fn respond(request: Request, status: u16, body: &str, headers: &[(&str, &str)]) {

@@ -4,10 +4,11 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
+use std::time::UNIX_EPOCH;
 
 use aws_sdk_cloudformation::primitives::{DateTime, DateTimeFormat};
 use serde_json::{Value, json};
+use stackhand_test::platform::{StackEvent, describe_stack_events, xml};
 
 use crate::wait::{against, serve_error};
 use crate::{Ran, run};
@@ -30,29 +31,20 @@ fn serve(folder: &Path) -> String {
             let scope: Vec<_> = signature.value.as_str().split(['=', '/']).collect();
             calls += &format!("{action} {name}{} {} {}\n", field("RoleArn="), scope[1], scope[3]);
             fs::write(folder.join("calls"), &calls).ok();
-            let result = match (action, fs::read_to_string(folder.join(name))) {
-                ("GetCallerIdentity", _) => Ok("<Account>111111111111</Account>".to_owned()),
-                ("AssumeRole", _) => Ok("<Credentials><AccessKeyId>LOOKUP</AccessKeyId><SecretAccessKey>x</SecretAccessKey>\
-                    <SessionToken>x</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>".to_owned()),
-                ("ListChangeSets", Ok(_)) => Ok(change_sets(&folder.join("refused"))),
-                ("ListStackResources", _) => Ok(String::new()),
-                ("DescribeStackEvents", Ok(history)) => Ok(events(&folder.join(name), &history)),
-                ("DescribeStackEvents", _) => Err("ValidationError"),
-                _ => Err("AccessDenied"),
-            };
-            let (status, text) = match result {
-                Ok(result) => (
-                    200,
-                    format!(
-                        "<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"
-                    ),
+            let result = |elements: &str| (200, xml::result(action, elements));
+            let (status, text) = match (action, fs::read_to_string(folder.join(name))) {
+                ("GetCallerIdentity", _) => result("<Account>111111111111</Account>"),
+                ("AssumeRole", _) => result(
+                    "<Credentials><AccessKeyId>LOOKUP</AccessKeyId><SecretAccessKey>x</SecretAccessKey>\
+                    <SessionToken>x</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>",
                 ),
-                Err(code) => (
-                    400,
-                    format!(
-                        "<ErrorResponse><Error><Code>{code}</Code><Message>It does not exist</Message></Error></ErrorResponse>"
-                    ),
-                ),
+                ("ListChangeSets", Ok(_)) => result(&change_sets(&folder.join("refused"))),
+                ("ListStackResources", _) => result(""),
+                ("DescribeStackEvents", Ok(history)) => (200, events(&folder.join(name), &history)),
+                ("DescribeStackEvents", _) => {
+                    (400, xml::error("ValidationError", "It does not exist"))
+                }
+                _ => (400, xml::error("AccessDenied", "It does not exist")),
             };
             request.respond(tiny_http::Response::from_string(text).with_status_code(status)).ok();
         }
@@ -64,23 +56,15 @@ fn events(file: &Path, history: &str) -> String {
     let name = file.file_name().unwrap().to_str().unwrap();
     let id = format!("arn:aws:cloudformation:eu-west-1:111111111111:stack/{name}/1");
     let written = file.metadata().unwrap().modified().unwrap() + stackhand::secs(1);
-    let time =
-        DateTime::from(if name.starts_with("old") { SystemTime::UNIX_EPOCH } else { written });
-    let time = DateTime::from_secs(time.secs()).fmt(DateTimeFormat::DateTime).unwrap();
-    let member = |(index, line): (usize, &str)| {
-        let (logical, physical, status, reason) = match line.splitn(3, ' ').collect::<Vec<_>>()[..]
-        {
-            [logical, status, reason] => (logical, "", status, reason),
-            _ => (name, id.as_str(), line, ""),
-        };
-        format!(
-            "<member><EventId>{index}</EventId><StackId>{id}</StackId><Timestamp>{time}</Timestamp>\
-             <LogicalResourceId>{logical}</LogicalResourceId><PhysicalResourceId>{physical}</PhysicalResourceId>\
-             <ResourceStatus>{status}</ResourceStatus><ResourceStatusReason>{reason}</ResourceStatusReason></member>"
-        )
+    let second = written.duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let time = UNIX_EPOCH + stackhand::secs(if name.starts_with("old") { 0 } else { second });
+    let event = |line: &str| match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
+        [logical, status, reason] => {
+            StackEvent::new([logical, "", ""], status, time).with("ResourceStatusReason", reason)
+        }
+        _ => StackEvent::of_stack(&id, line, time),
     };
-    let members: Vec<_> = history.lines().enumerate().map(member).collect();
-    format!("<StackEvents>{}</StackEvents>", members.into_iter().rev().collect::<String>())
+    describe_stack_events(&id, &Vec::from_iter(history.lines().map(event)), None)
 }
 
 /// A change set that failed when the file was written, with its text as the reason.

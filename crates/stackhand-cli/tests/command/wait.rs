@@ -4,8 +4,10 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
+use stackhand_test::platform::{StackEvent, describe_stack_events, xml};
 
 use crate::{run, run_unread, stackhand};
 
@@ -40,28 +42,20 @@ pub(crate) fn serve(status: u16, body: String) -> (String, Receiver<String>) {
 
 /// Serves events given oldest first as logical id, status and reason.
 pub(crate) fn serve_events(events: &[(&str, &str, &str)]) -> (String, Receiver<String>) {
-    let member = |(second, (name, status, reason)): (usize, &(&str, &str, &str))| {
-        let (physical, kind) = if *name == "shop" {
-            (ID, "AWS::CloudFormation::Stack")
-        } else {
-            ("", "Custom::EcsService")
+    let event = |(second, &(name, status, reason)): (u64, &(&str, &str, &str))| {
+        // Half a second past 2020-01-02T03:04:00Z.
+        let time = UNIX_EPOCH + Duration::from_millis(1_577_934_240_500 + 1000 * second);
+        let event = match name {
+            "shop" => StackEvent::of_stack(ID, status, time),
+            _ => StackEvent::new([name, "Custom::EcsService", ""], status, time),
         };
-        format!(
-            "<member><EventId>{second}</EventId><StackId>{ID}</StackId><Timestamp>2020-01-02T03:04:0{second}.5Z</Timestamp>
-             <LogicalResourceId>{name}</LogicalResourceId><PhysicalResourceId>{physical}</PhysicalResourceId>
-             <ResourceType>{kind}</ResourceType><ResourceStatus>{status}</ResourceStatus>
-             <ResourceStatusReason>{reason}</ResourceStatusReason></member>"
-        )
+        event.with("ResourceStatusReason", reason)
     };
-    let members: String = events.iter().enumerate().rev().map(member).collect();
-    let result = format!(
-        "<DescribeStackEventsResult><StackEvents>{members}</StackEvents></DescribeStackEventsResult>"
-    );
-    serve(200, format!("<DescribeStackEventsResponse>{result}</DescribeStackEventsResponse>"))
+    serve(200, describe_stack_events(ID, &Vec::from_iter((0..).zip(events).map(event)), None))
 }
 
 pub(crate) fn serve_error(code: &str, message: &str) -> String {
-    serve(400, format!("<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>")).0
+    serve(400, xml::error(code, message)).0
 }
 
 fn wait(url: &str, stack: &str) -> Command {

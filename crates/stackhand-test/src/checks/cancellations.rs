@@ -10,7 +10,7 @@ use serde_json::Value;
 use stackhand::host::panic_text;
 use stackhand::{Resource, mins, secs};
 
-use super::duplicates::HOURS;
+use super::duplicates::{HOURS, assert_repeats_change_nothing};
 use super::points::telling_calls;
 use super::settings::{Checks, Suite, suite};
 use crate::fault::Effect;
@@ -77,7 +77,7 @@ where
     suite(make, move |checks| async move { checks.cancellations(world, versions).await })
 }
 
-impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
+impl Checks {
     async fn cancellations<Look, State>(
         &self,
         world: impl Fn() -> (SdkConfig, Look),
@@ -105,7 +105,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 (stack, look)
             };
             let (mut stack, look) = start().await;
-            let (before, first_call) = (look(), stack.cloud.state().calls.len());
+            let (before, first_call) = (look(), stack.state().calls.len());
             let outcome = case.run(&mut stack).await;
             if case.earlier.is_empty() {
                 assert!(outcome.succeeded(), "the undisturbed create ended as {outcome}");
@@ -114,7 +114,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                     "the state does not show the create: it stays {before:?}"
                 );
             }
-            let calls = stack.cloud.state().calls.clone();
+            let calls = stack.state().calls.clone();
             let answer =
                 (first_call..calls.len()).find(|at| calls[*at].operation() == "PutResponse");
             let points = telling_calls(&calls, first_call..answer.map_or(0, |index| index + 1));
@@ -123,7 +123,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
             // Left alone for an hour, the operation ends in the same way wherever it was cancelled.
             let once = [(first_call, Sequel::Hour), (first_call, Sequel::Overtaken)];
             // Without wake-ups nothing remembers a request that died or was held.
-            let applies = |it| R::WAKE_UPS || matches!(it, Sequel::Overlap | Sequel::Hour);
+            let applies = |it| self.has_wake_ups || matches!(it, Sequel::Overlap | Sequel::Hour);
             for (index, sequel) in at_points.chain(once).filter(|(_, it)| applies(*it)) {
                 let (mut stack, look) = start().await;
                 let (name, call, words) = (case.name, calls[index].name(), sequel.words());
@@ -133,9 +133,9 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                     case.cancel(&mut stack, index, sequel).await;
                     let after = look();
                     assert!(after == before, "the rollback left {after:?}, and not {before:?}");
-                    if R::WAKE_UPS {
+                    if self.has_wake_ups {
                         let pause = if sequel == Sequel::Overlap { Duration::ZERO } else { HOURS };
-                        stack.assert_repeats_change_nothing(pause, &look).await;
+                        assert_repeats_change_nothing(&mut stack, pause, &look).await;
                     }
                 };
                 let rerun = AssertUnwindSafe(rerun).catch_unwind().await;
@@ -178,12 +178,12 @@ impl Case<'_> {
 
     async fn cancel(&self, stack: &mut Stack, index: usize, sequel: Sequel) {
         if sequel == Sequel::Crash {
-            stack.cloud.state().faults.push(Fault::at(index, Effect::Crash));
+            stack.state().faults.push(Fault::at(index, Effect::Crash));
         }
         if sequel == Sequel::Overtaken {
             stack.hold_for(mins(10)).cancel_after(secs(1));
         } else {
-            stack.cloud.state().cancel_at_call = Some(index);
+            stack.state().cancel_at_call = Some(index);
         }
         let cancelled = self.run(stack).await;
         assert!(

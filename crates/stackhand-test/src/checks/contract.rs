@@ -8,8 +8,7 @@ use stackhand::host::{Definition, Schema};
 use stackhand::{Code, Resource};
 
 use super::settings::{Checks, Suite, suite};
-use crate::platform::TABLE;
-use crate::{Call, Outcome, Protocol, Stack};
+use crate::{Outcome, Protocol, Stack};
 
 /// Checks a resource against CloudFormation's contract on both protocols, leaving nothing behind.
 ///
@@ -43,64 +42,21 @@ pub fn check_contract<R: Resource>(
     create: Value,
     update: Value,
 ) -> Suite<impl Future<Output = ()>> {
-    suite(make, move |checks| async move { checks.contract(aws, create, update).await })
-}
-
-impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    async fn contract(&self, aws: &SdkConfig, create: Value, update: Value) {
+    suite(make, move |checks| async move {
         let definition = Definition::of::<R>();
         let schema = definition.schema().unwrap_or_else(|error| panic!("{error}")).clone();
         let (create, update) = (schema.coerce(create), schema.coerce(update));
-        assert!(
-            !schema.needs_replacement(&create, &update),
-            "`update` must not change a create-only property"
-        );
-        let stack = |protocol, name| self.stack(protocol, aws).named(name, "Resource");
-        let contract = Contract {
-            schema,
-            create,
-            update,
-            has_read: self.options.has_read,
-            delete_removes: self.options.delete_removes,
-            is_schemaless: definition.is_schemaless(),
-        };
-        if self.options.protocols.contains(&Protocol::Registry) {
-            contract
-                .registry(stack(Protocol::Registry, "contract"), stack(Protocol::Registry, "rival"))
-                .await;
-        }
-        if !self.options.protocols.contains(&Protocol::Custom) {
-            return;
-        }
-        // A later stack of the same name, whose create was cancelled before it arrived.
-        let stranger = stack(Protocol::Custom, "contract")
-            .recreated()
-            .holding("contract-Resource-NEVERISSUED", contract.create.clone());
-        contract
-            .custom(stack(Protocol::Custom, "contract"), stack(Protocol::Custom, "rival"), stranger)
-            .await;
-    }
+        let is_schemaless = definition.is_schemaless();
+        Contract { checks, is_schemaless, schema, create, update }.check(aws).await;
+    })
 }
 
 struct Contract {
-    has_read: bool,
-    delete_removes: bool,
+    checks: Checks,
     is_schemaless: bool,
     schema: Arc<Schema>,
     create: Value,
     update: Value,
-}
-
-/// How many calls the handler itself has made that are no reads.
-fn handlers_changes(stack: &Stack) -> usize {
-    let is_framework = |call: &Call| match call.service() {
-        "dynamodb" => call.json()["TableName"] == TABLE,
-        "events" => ["Name", "Rule"]
-            .iter()
-            .any(|key| call.json()[key].as_str().is_some_and(|it| it.starts_with("stackhand-"))),
-        _ => call.operation() == "PutResponse",
-    };
-    stack.cloud.state().calls.iter().filter(|call| !call.is_read() && !is_framework(call)).count()
 }
 
 fn succeeds(what: &str, outcome: Outcome) -> Outcome {
@@ -113,19 +69,38 @@ fn fails(what: &str, code: Code, outcome: &Outcome) {
 }
 
 impl Contract {
+    async fn check(&self, aws: &SdkConfig) {
+        assert!(
+            !self.schema.needs_replacement(&self.create, &self.update),
+            "`update` must not change a create-only property"
+        );
+        for &protocol in &self.checks.protocols {
+            let stack = |name| self.checks.stack(protocol, aws).named(name, "Resource");
+            if protocol == Protocol::Registry {
+                self.registry(stack("contract"), stack("rival")).await;
+            } else {
+                // A later stack of the same name, whose create was cancelled before it arrived.
+                let stranger = stack("contract").recreated();
+                let stranger =
+                    stranger.holding("contract-Resource-NEVERISSUED", self.create.clone());
+                self.custom(stack("contract"), stack("rival"), stranger).await;
+            }
+        }
+    }
+
     fn has(&self, handler: &str) -> bool {
         self.schema.document()["handlers"].get(handler).is_some()
             || (self.is_schemaless && handler == "update")
     }
 
     async fn must_read(&self, what: &str, stack: &mut Stack) {
-        if self.has_read {
+        if self.checks.has_read {
             succeeds(what, stack.read().await);
         }
     }
 
     async fn must_not_read(&self, what: &str, stack: &mut Stack) {
-        if self.has_read {
+        if self.checks.has_read {
             fails(what, Code::NotFound, &stack.read().await);
         }
     }
@@ -174,7 +149,7 @@ impl Contract {
 
     async fn custom(&self, mut stack: Stack, mut rival: Stack, mut stranger: Stack) {
         let created = succeeds("a Custom:: create", stack.create(self.create.clone()).await);
-        let create_changes = handlers_changes(&stack) > 0;
+        let create_changes = stack.state().changes > 0;
         if self.is_named() {
             assert!(
                 !rival.create(self.create.clone()).await.succeeded(),
@@ -189,15 +164,15 @@ impl Contract {
                 succeeds("a Custom:: update", stack.begin_update(self.update.clone()).await);
             assert!(updated.id() == created.id(), "an update in place must keep the physical id");
             assert!(
-                updated.attributes.keys().eq(created.attributes.keys()),
+                updated.answer.attributes.keys().eq(created.answer.attributes.keys()),
                 "an update must return the same attributes as a create"
             );
             succeeds("CloudFormation's rollback of an update", stack.roll_back().await);
         }
-        let before = handlers_changes(&stack);
+        let before = stack.state().changes;
         succeeds("a Custom:: delete", stack.delete().await);
         assert!(
-            !(self.delete_removes && create_changes) || handlers_changes(&stack) > before,
+            !(self.checks.delete_removes && create_changes) || stack.state().changes > before,
             "the delete made no call that changes anything. If that is meant, say `.retaining()`"
         );
         self.must_not_read("a read after a Custom:: delete", &mut stack).await;
@@ -206,7 +181,7 @@ impl Contract {
 
     async fn check_live(&self, stack: &mut Stack, sent: &Value, created: &Outcome) {
         self.must_read("a read by the identifier alone", stack).await;
-        if self.has_read {
+        if self.checks.has_read {
             let read = succeeds("a read", stack.read_with_properties().await);
             self.check_model("read", sent, read.model());
         }

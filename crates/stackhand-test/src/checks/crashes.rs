@@ -10,7 +10,7 @@ use serde_json::Value;
 use stackhand::host::{MARKER, panic_text};
 use stackhand::{Resource, secs};
 
-use super::duplicates::HOURS;
+use super::duplicates::{HOURS, assert_repeats_change_nothing, redeliver_all};
 use super::points::telling_calls;
 use super::replays::assert_same_attributes;
 use super::settings::{Checks, Suite, suite};
@@ -67,7 +67,7 @@ const LATE_DUPLICATES: [Run; 3] =
 /// # Panics
 ///
 /// Names the first fault after which an operation's status or the state differs. It also panics if the
-/// first version cannot be created, unless [`Suite::with_failing_create`] asks for that.
+/// first version cannot be created.
 pub fn check_crashes<R, Look, State>(
     make: impl Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static,
     world: impl Fn() -> (SdkConfig, Look),
@@ -81,14 +81,14 @@ where
     suite(make, move |checks| async move { checks.crashes(world, versions).await })
 }
 
-impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
+impl Checks {
     async fn crashes<Look, State>(&self, world: impl Fn() -> (SdkConfig, Look), versions: &[Value])
     where
         Look: Fn() -> State,
         State: PartialEq + Debug,
     {
         assert!(!versions.is_empty(), "a lifecycle needs properties to create with");
-        for &protocol in &self.options.protocols {
+        for &protocol in &self.protocols {
             let start = || {
                 let (aws, look) = world();
                 (self.stack(protocol, &aws), look)
@@ -96,10 +96,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
             let (mut stack, look) = start();
             let expected = lifecycle(&mut stack, look, versions, Run::UpTo(usize::MAX)).await;
             let created = &expected[0].outcome;
-            assert!(
-                created.succeeded() == self.options.create_succeeds,
-                "{protocol:?}: the undisturbed create ended as {created}"
-            );
+            assert!(created.succeeded(), "{protocol:?}: the undisturbed create ended as {created}");
             if let [.., before, deleted] = &expected[..] {
                 // Asked last, since a look may take it that the resource has been created.
                 let untouched = || world().1();
@@ -107,7 +104,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                     && deleted.state == before.state
                     && before.state != untouched();
                 assert!(
-                    !(does_nothing && self.options.delete_removes),
+                    !(does_nothing && self.delete_removes),
                     "{protocol:?}: the delete left {:?}, as it found it. If that is meant, say `.retaining()`",
                     deleted.state
                 );
@@ -115,7 +112,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
             if protocol == Protocol::Custom {
                 self.replay(&world().0, versions).await;
             }
-            let calls = stack.cloud.state().calls.clone();
+            let calls = stack.state().calls.clone();
             let rerun = async |fault: Option<Fault>, run, words: String| {
                 let (stack, look) = start();
                 let mut stack = fault.into_iter().fold(stack, Stack::fault);
@@ -137,7 +134,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
                 }
             }
             // Without wake-ups nothing remembers a request.
-            if protocol == Protocol::Custom && R::WAKE_UPS {
+            if protocol == Protocol::Custom && self.has_wake_ups {
                 for run in LATE_DUPLICATES {
                     rerun(None, run, format!("{protocol:?}: with late duplicates")).await;
                 }
@@ -151,7 +148,7 @@ impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Che
         let mut stack = spare();
         let created = stack.create(versions[0].clone()).await;
         assert_same_attributes("create", &created, spare()).await;
-        for version in versions[1..].iter().filter(|_| created.succeeded()) {
+        for version in &versions[1..] {
             let updated = stack.begin_update(version.clone()).await;
             assert_same_attributes("update", &updated, spare()).await;
             let _ = if updated.succeeded() {
@@ -210,14 +207,14 @@ async fn lifecycle<State: PartialEq + Debug>(
     let mut stages = Vec::new();
     // Follows each operation, and says whether another is to come.
     let mut note = async |name, outcome, stack: &mut Stack| {
-        let calls = stack.cloud.state().calls.len();
+        let calls = stack.state().calls.len();
         stages.push(Stage { name, outcome, state: look(), calls });
         match run {
             Run::UpTo(last_call) => return calls <= last_call,
-            Run::RepeatsDuring(delay) => stack.redeliver_all(delay),
+            Run::RepeatsDuring(delay) => redeliver_all(stack, delay),
             Run::RepeatsAfter => {
-                stack.assert_repeats_change_nothing(Duration::ZERO, &look).await;
-                stack.assert_repeats_change_nothing(HOURS, &look).await;
+                assert_repeats_change_nothing(stack, Duration::ZERO, &look).await;
+                assert_repeats_change_nothing(stack, HOURS, &look).await;
             }
         }
         true
@@ -240,7 +237,7 @@ async fn lifecycle<State: PartialEq + Debug>(
     }
     if matches!(run, Run::RepeatsDuring(_)) {
         stack.settle().await;
-        let answers = stack.cloud.state().responses.len();
+        let answers = stack.state().responses.len();
         assert!(answers == stack.sent.len(), "a request that was over was answered again");
     }
     stages

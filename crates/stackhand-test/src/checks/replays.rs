@@ -23,12 +23,15 @@ fn unanswered(stored: &Value) -> Option<Value> {
 /// `spare` is another stack on the same services.
 pub(super) async fn assert_same_attributes(name: &str, outcome: &Outcome, mut spare: Stack) {
     let stored = outcome.stored().iter().find_map(unanswered);
-    let Some(stored) = stored.filter(|_| !outcome.attributes.is_empty()) else { return };
+    let Some(stored) = stored.filter(|_| !outcome.answer.attributes.is_empty()) else { return };
     tokio::time::sleep(secs(1)).await;
     let again = spare.resume(&stored).await;
     assert!(again.succeeded(), "replayed from its journal, the {name} ended as {again}");
-    let differs = |key: &&String| outcome.attributes.get(*key) != again.attributes.get(*key);
-    if let Some(key) = outcome.attributes.keys().chain(again.attributes.keys()).find(differs) {
+    let differs =
+        |key: &&String| outcome.answer.attributes.get(*key) != again.answer.attributes.get(*key);
+    if let Some(key) =
+        outcome.answer.attributes.keys().chain(again.answer.attributes.keys()).find(differs)
+    {
         panic!(
             "the {name}'s attribute {key} changes when the handler is replayed. Make it inside a \
              step, such as `op.secret` or `op.call`"

@@ -30,81 +30,75 @@ use crate::{Protocol, Stack};
 /// ```
 #[must_use = "a check runs only when it is awaited"]
 pub struct Suite<F> {
-    options: Arc<Mutex<Options>>,
+    checks: Arc<Mutex<Checks>>,
     run: Pin<Box<F>>,
 }
 
+/// A resource, with the settings of its check. It is not generic, so that checks compile only once.
 #[derive(Clone)]
-pub(super) struct Options {
+pub(super) struct Checks {
+    new_stack: Arc<NewStack>,
+    pub(super) has_wake_ups: bool,
     pub(super) protocols: Vec<Protocol>,
     pub(super) has_read: bool,
-    pub(super) create_succeeds: bool,
     pub(super) delete_removes: bool,
     type_configuration: Value,
 }
 
-/// A handler's constructor, with the settings of its check.
-pub(super) struct Checks<Make> {
-    make: Make,
-    pub(super) options: Options,
+type NewStack = dyn Fn(Protocol, &SdkConfig) -> Stack + Send + Sync;
+
+impl Checks {
+    pub(super) fn stack(&self, protocol: Protocol, aws: &SdkConfig) -> Stack {
+        (self.new_stack)(protocol, aws).type_configuration(self.type_configuration.clone())
+    }
 }
 
 /// Defers `run` until the settings are final.
-pub(super) fn suite<R, Make, Run>(
-    make: Make,
-    run: impl FnOnce(Checks<Make>) -> Run,
-) -> Suite<impl Future<Output = ()>>
-where
-    R: Resource,
-    Make: Fn(&SdkConfig) -> R,
-    Run: Future<Output = ()>,
-{
+pub(super) fn suite<R: Resource, Run: Future<Output = ()>>(
+    make: impl Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static,
+    run: impl FnOnce(Checks) -> Run,
+) -> Suite<impl Future<Output = ()>> {
     let has_schema = !Definition::of::<R>().is_schemaless();
-    let options = Arc::new(Mutex::new(Options {
+    let checks = Arc::new(Mutex::new(Checks {
+        new_stack: Arc::new(move |protocol, aws| Stack::new(protocol, make.clone(), aws)),
+        has_wake_ups: R::WAKE_UPS,
         protocols: Protocol::all().filter(|it| has_schema || *it == Protocol::Custom).collect(),
         has_read: has_schema,
-        create_succeeds: true,
         delete_removes: true,
         type_configuration: Value::Null,
     }));
-    let shared = options.clone();
+    let shared = checks.clone();
     let run = Box::pin(async move {
-        let options = shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        run(Checks { make, options }).await;
+        let checks = shared.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        run(checks).await;
     });
-    Suite { options, run }
+    Suite { checks, run }
 }
 
 impl<F> Suite<F> {
-    fn with(self, change: impl FnOnce(&mut Options)) -> Self {
-        change(&mut self.options.lock().unwrap_or_else(PoisonError::into_inner));
+    fn with(self, change: impl FnOnce(&mut Checks)) -> Self {
+        change(&mut self.checks.lock().unwrap_or_else(PoisonError::into_inner));
         self
     }
 
     /// Checks on this protocol alone.
     pub fn protocol(self, protocol: Protocol) -> Self {
-        self.with(|options| options.protocols = vec![protocol])
+        self.with(|checks| checks.protocols = vec![protocol])
     }
 
     /// Sets the registry type's configuration. A `Custom::` resource gets none.
     pub fn type_configuration(self, type_configuration: Value) -> Self {
-        self.with(|options| options.type_configuration = type_configuration)
+        self.with(|checks| checks.type_configuration = type_configuration)
     }
 
     /// Leaves out the parts of the contract that read the resource.
     pub fn without_read(self) -> Self {
-        self.with(|options| options.has_read = false)
-    }
-
-    /// Makes [`check_crashes`](crate::check_crashes) require the undisturbed create to fail, to check
-    /// what that leaves.
-    pub fn with_failing_create(self) -> Self {
-        self.with(|options| options.create_succeeds = false)
+        self.with(|checks| checks.has_read = false)
     }
 
     /// Accepts a delete that undoes nothing, as after a migration or with a property that retains.
     pub fn retaining(self) -> Self {
-        self.with(|options| options.delete_removes = false)
+        self.with(|checks| checks.delete_removes = false)
     }
 }
 
@@ -119,12 +113,5 @@ impl<F: Future<Output = ()>> Future for Suite<F> {
 impl<F> fmt::Debug for Suite<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Suite").finish_non_exhaustive()
-    }
-}
-
-impl<R: Resource, Make: Fn(&SdkConfig) -> R + Clone + Send + Sync + 'static> Checks<Make> {
-    pub(super) fn stack(&self, protocol: Protocol, aws: &SdkConfig) -> Stack {
-        Stack::new(protocol, self.make.clone(), aws)
-            .type_configuration(self.options.type_configuration.clone())
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use crate::protocol::stringified;
+use crate::platform::stringified;
 
 /// A change to one resource, for a [`HookStack`](crate::HookStack) to show its hook.
 #[derive(Clone)]

@@ -1,27 +1,26 @@
 //! Plays CloudFormation for one hook.
 
-mod bucket;
 mod change;
 mod rules;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
 use serde_json::{Map, Value, json};
 use stackhand::hook::Hook;
 use stackhand::host::partition_of;
-use stackhand::{Code, secs};
+use stackhand::secs;
 use stackhand_lambda::host::{Function, Settings};
-use tokio::time::{Instant, advance, sleep};
 
-use self::bucket::Bucket;
 pub use self::change::HookChange;
-use crate::cloud::{CALLER_KEY, Cloud, FUNCTION_KEY, PROVIDER_KEY, SECRET};
-use crate::lambda::{self, Ended, FUNCTION_ARN};
-use crate::protocol::stringified;
-use crate::stack::ACCOUNT;
-use crate::{Call, Fault, Outcome};
+use crate::callbacks::Callbacks;
+use crate::cloud::{Cloud, payload_url, registry_credentials};
+use crate::context::ACCOUNT;
+use crate::lambda::{FUNCTION_ARN, Lambda};
+use crate::platform::{Answer, stringified};
+use crate::{Fault, Outcome};
 
 const MOST_INVOCATIONS: usize = 3;
 const INVOCATION_TIME: Duration = secs(30);
@@ -46,7 +45,7 @@ impl HookProtocol {
 /// A stack whose operations a hook checks. Use it on a paused Tokio clock.
 ///
 /// In an [`Outcome`], a refusal has [findings](Outcome::finding_messages) and no code. A hook that could not
-/// decide has [`Code::InternalFailure`].
+/// decide has [`Code::InternalFailure`](stackhand::Code::InternalFailure).
 ///
 /// # Panics
 ///
@@ -81,9 +80,7 @@ impl HookProtocol {
 /// ```
 pub struct HookStack {
     protocol: HookProtocol,
-    function: Function,
-    cloud: Cloud,
-    bucket: Bucket,
+    lambda: Lambda,
     region: String,
     type_configuration: Value,
     has_provider_logs: bool,
@@ -97,13 +94,12 @@ impl HookStack {
         make: impl Fn(&SdkConfig) -> H + Send + Sync + 'static,
         aws: &SdkConfig,
     ) -> Self {
-        let (cloud, bucket) = (Cloud::new(aws), Bucket::default());
-        let config = lambda::function_config(&bucket.beside(aws), &cloud);
+        let cloud = Cloud::new(aws);
+        let config = cloud.in_front_of(aws);
+        let function = Arc::new(Function::of_hook(make, &config, Settings::default()));
         Self {
             protocol,
-            function: Function::of_hook(make, &config, Settings::default()),
-            cloud,
-            bucket,
+            lambda: Lambda { function, cloud, timeout: INVOCATION_TIME },
             region: config.region().map(ToString::to_string).unwrap_or_default(),
             type_configuration: Value::Null,
             has_provider_logs: false,
@@ -126,7 +122,7 @@ impl HookStack {
     /// Adds a fault, for the checks from here on. The fetch of a payload is `GET /payload`.
     #[must_use]
     pub fn fault(self, fault: Fault) -> Self {
-        self.cloud.state().faults.push(fault);
+        self.lambda.cloud.state().faults.push(fault);
         self
     }
 
@@ -160,7 +156,7 @@ impl HookStack {
         let id = self.arn("changeSet");
         let mut request = self.request("CREATE", "CHANGE_SET", &id);
         request["changeSetId"] = id.into();
-        request["requestData"]["payload"] = self.bucket.put(payload.to_string()).into();
+        request["requestData"]["payload"] = self.put_payload(&payload);
         self.run(request).await
     }
 
@@ -172,16 +168,27 @@ impl HookStack {
             "previousTemplate": template.and(previous).unwrap_or_default(),
         });
         let mut request = self.request(action, "STACK", "test");
-        request["requestData"]["payload"] = self.bucket.put(payload.to_string()).into();
+        request["requestData"]["payload"] = self.put_payload(&payload);
         self.run(request).await
     }
 
     /// Delivers any text as one Lambda event, and returns the function's answer. For a `Custom::`
     /// request, it returns the response that this invocation uploaded.
     pub async fn invoke(&mut self, event: &str) -> Value {
-        let answer = self.deliver(event).await.unwrap_or_default();
-        let uploaded = self.cloud.state().responses.pop();
-        uploaded.and_then(|it| serde_json::from_str(&it.body).ok()).unwrap_or(answer)
+        let start = self.lambda.begin();
+        let answer = self.lambda.answer_to(event).await;
+        let body = answer.unwrap_or_else(|error| panic!("the invocation failed: {error}"));
+        if body.get("PhysicalResourceId").is_none() {
+            rules::check(&body, self.protocol == HookProtocol::Lambda);
+        }
+        let answer = Answer { body, ..Answer::default() };
+        self.lambda.end(start, Outcome { answer, ..Outcome::default() }).answer.body
+    }
+
+    /// Stores the payload, and returns its presigned URL.
+    fn put_payload(&self, payload: &Value) -> Value {
+        self.lambda.cloud.state().payload = payload.to_string();
+        payload_url().into()
     }
 
     fn arn(&self, kind: &str) -> String {
@@ -208,94 +215,32 @@ impl HookStack {
             },
         });
         if self.protocol == HookProtocol::Registry {
-            let credentials = |key| {
-                let fields =
-                    json!({"accessKeyId": key, "secretAccessKey": SECRET, "sessionToken": SECRET});
-                Value::from(fields.to_string())
-            };
             request["hookModel"] = stringified(&self.type_configuration);
-            let data = &mut request["requestData"];
-            data["callerCredentials"] = credentials(CALLER_KEY);
-            if self.has_provider_logs {
-                data["providerCredentials"] = credentials(PROVIDER_KEY);
-                data["providerLogGroupName"] = "provider-logs".into();
-            }
         }
         request
     }
 
-    async fn run(&mut self, mut request: Value) -> Outcome {
-        let (began, mut outcome) = (Instant::now(), Outcome::default());
-        let first_call = {
-            let mut state = self.cloud.state();
-            state.logs.clear();
-            state.progress.clear();
-            state.calls.len()
+    async fn run(&self, request: Value) -> Outcome {
+        let (lambda, start) = (&self.lambda, self.lambda.begin());
+        let is_lambda_hook = self.protocol == HookProtocol::Lambda;
+        let credentials = match is_lambda_hook {
+            true => Vec::new(),
+            false => registry_credentials(self.has_provider_logs, |keys| keys.to_string().into()),
         };
-        let answer = loop {
-            outcome.invocations += 1;
-            assert!(outcome.invocations <= MOST_INVOCATIONS, "no verdict in three invocations");
-            request["requestContext"]["invocation"] = outcome.invocations.into();
-            let Some(answer) = self.deliver(&request.to_string()).await else { continue };
-            assert_eq!(answer["clientRequestToken"], request["clientRequestToken"]);
-            if answer["hookStatus"] != "IN_PROGRESS" {
-                break answer;
-            }
-            let context = &answer["callbackContext"];
-            outcome.largest_context = outcome.largest_context.max(context.to_string().len());
-            request["requestContext"]["callbackContext"] = stringified(context);
-            sleep(secs(answer["callbackDelaySeconds"].as_u64().unwrap_or_default())).await;
+        let token = request["clientRequestToken"].clone();
+        let check = |answer: &Value, invocations| {
+            assert!(invocations <= MOST_INVOCATIONS, "no verdict in three invocations");
+            assert_eq!(answer["clientRequestToken"], token);
+            rules::check(answer, is_lambda_hook);
         };
-
-        let mut state = self.cloud.state();
-        let calls = &state.calls[first_call..];
-        assert!(
-            self.protocol == HookProtocol::Lambda
-                || calls.iter().all(|it| it.access_key != FUNCTION_KEY),
-            "a registry hook signed a call with the function's own credentials"
-        );
-        let succeeded = answer["hookStatus"] == "SUCCESS";
-        let reason = answer["message"].as_str().filter(|_| !succeeded).unwrap_or_default();
-        Outcome {
-            succeeded,
-            reason: reason.to_owned(),
-            code: serde_json::from_value::<Code>(answer["errorCode"].clone()).ok(),
-            answer,
-            elapsed: began.elapsed(),
-            calls: calls.iter().map(Call::name).collect(),
-            progress: state.progress.drain(..).map(|(at, text)| (at - began, text)).collect(),
-            logs: std::mem::take(&mut state.logs),
-            provider_logs: std::mem::take(&mut state.provider_logs),
-            ..outcome
+        let (schema, patience, cancel_at, idle_time) =
+            (None, INVOCATION_TIME, None, &Duration::default);
+        let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at, idle_time };
+        let mut outcome = callbacks.run(request, check).await;
+        if outcome.succeeded() {
+            outcome.answer.reason.clear();
         }
-    }
-
-    /// One invocation's answer, unless a fault has killed the process.
-    async fn deliver(&self, event: &str) -> Option<Value> {
-        // This panics on a running clock, where waits would take real time.
-        advance(Duration::ZERO).await;
-        let answer = match lambda::invoke(&self.function, &self.cloud, event, INVOCATION_TIME).await
-        {
-            Ended::Returned(answer) => answer,
-            Ended::Failed(error) => panic!("the invocation failed: {error}"),
-            Ended::Crashed => return None,
-        };
-        let state = self.cloud.state();
-        let has_leak = state.logs.iter().any(|line| line.contains(SECRET))
-            || answer.to_string().contains(SECRET);
-        assert!(!has_leak, "credentials or the payload's URL are in the log or the answer");
-        if state.responses.is_empty() {
-            rules::check(&answer, self.protocol);
-        }
-        Some(answer)
-    }
-}
-
-impl Outcome {
-    /// The `statusMessage` of each of a hook's annotations. [`HookStack`] has an example.
-    pub fn finding_messages(&self) -> Vec<&str> {
-        let annotations = self.answer["annotations"].as_array().into_iter().flatten();
-        annotations.filter_map(|annotation| annotation["statusMessage"].as_str()).collect()
+        lambda.end(start, outcome)
     }
 }
 

@@ -2,13 +2,11 @@
 
 use serde_json::Value;
 
-use super::HookProtocol;
-
 /// What a stack event shows.
 const LONGEST_MESSAGE: usize = 1024;
 
 /// Panics unless CloudFormation and `cfn test` would both take `answer`.
-pub(super) fn check(answer: &Value, protocol: HookProtocol) {
+pub(super) fn check(answer: &Value, is_lambda_hook: bool) {
     let has = |key| answer.get(key).is_some();
     let message = answer["message"].as_str().unwrap_or_default();
     assert!(answer["clientRequestToken"].is_string(), "an answer has no clientRequestToken");
@@ -18,8 +16,7 @@ pub(super) fn check(answer: &Value, protocol: HookProtocol) {
             assert!(!has("errorCode"), "an errorCode belongs to FAILED");
         }
         (Some("FAILED"), Some(code)) => {
-            let is_allowed = matches!(code, "NonCompliant" | "InternalFailure")
-                || protocol == HookProtocol::Registry;
+            let is_allowed = matches!(code, "NonCompliant" | "InternalFailure") || !is_lambda_hook;
             assert!(is_allowed, "a Lambda hook cannot fail with {code}");
             assert!(!message.is_empty(), "FAILED needs a message");
         }

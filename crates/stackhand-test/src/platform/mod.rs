@@ -1,21 +1,24 @@
-//! The AWS services that the framework itself uses, in memory and with their limits.
+//! CloudFormation, and the AWS services that the framework itself uses, in memory and with their limits.
 //!
 //! The kit and `stackhand invoke` reach them through [`Platform::serve`]. A model test calls their
 //! methods. Nothing here reads a clock: the caller says what time it is.
 
+mod answer;
 mod events;
-mod quota;
+mod rate;
 mod rules;
 mod table;
 #[cfg(test)]
 mod tests;
 mod wire;
+pub mod xml;
 
-pub use self::events::{StackEvent, StackEvents};
-pub use self::quota::Quota;
+pub use self::answer::{Answer, call_back, stringified};
+pub use self::events::{StackEvent, StackEvents, describe_stack_events};
+pub use self::rate::RateLimit;
 pub use self::rules::Rules;
 pub use self::table::{Condition, Row, TABLE, Table};
-pub use self::wire::{Response, parse_request};
+pub use self::wire::parse_request;
 
 /// One account's wake-ups, table and stack events.
 #[derive(Clone, Default)]
@@ -26,6 +29,8 @@ pub struct Platform {
     pub table: Table,
     /// What CloudFormation has reported.
     pub events: StackEvents,
+    /// The limit on calls to EventBridge, if it applies.
+    pub rate_limit: Option<RateLimit>,
 }
 
 /// Why a service refused a call.

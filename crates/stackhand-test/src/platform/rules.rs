@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use stackhand::host::WakeUp;
 use stackhand::{mins, secs};
 
-use super::{Quota, Refusal};
+use super::Refusal;
 
 const RULE_INPUT_LIMIT: usize = 8192;
 const SCHEDULE_INPUT_LIMIT: usize = 256 * 1024;
@@ -17,11 +17,7 @@ const FIRST_TICK: Duration = secs(40);
 
 /// Rules by name. A schedule is kept as a rule with one target.
 #[derive(Clone, Default)]
-pub struct Rules {
-    by_name: BTreeMap<String, Rule>,
-    /// The account's limits, if they apply.
-    pub quota: Option<Quota>,
-}
+pub struct Rules(BTreeMap<String, Rule>);
 
 #[derive(Clone)]
 struct Rule {
@@ -38,9 +34,6 @@ impl Rules {
     /// PutRule. It leaves an existing rule as it is.
     pub fn put_rule(&mut self, name: &str, now: SystemTime) -> Result<(), Refusal> {
         check_length(name, LONGEST_NAME, "The name is too long.")?;
-        if let (Some(quota), false) = (&self.quota, self.by_name.contains_key(name)) {
-            quota.take_rule(name)?;
-        }
         self.ensure(name, now + FIRST_TICK);
         Ok(())
     }
@@ -59,7 +52,7 @@ impl Rules {
 
     /// ListTargetsByRule and GetSchedule: each input, by its target's id.
     pub fn targets(&self, name: &str) -> Result<&BTreeMap<String, String>, Refusal> {
-        self.by_name.get(name).map(|rule| &rule.targets).ok_or(Refusal::NOT_FOUND)
+        self.0.get(name).map(|rule| &rule.targets).ok_or(Refusal::NOT_FOUND)
     }
 
     /// RemoveTargets, for one target.
@@ -73,8 +66,7 @@ impl Rules {
         if self.targets(name).is_ok_and(|targets| !targets.is_empty()) {
             return Err(Refusal::invalid("The rule has targets."));
         }
-        self.by_name.remove(name);
-        self.quota.iter().for_each(|quota| quota.release_rule(name));
+        self.0.remove(name);
         Ok(())
     }
 
@@ -87,7 +79,7 @@ impl Rules {
     ) -> Result<(), Refusal> {
         check_length(name, LONGEST_NAME, "The name is too long.")?;
         check_length(input, SCHEDULE_INPUT_LIMIT, "The input is too long.")?;
-        if self.by_name.contains_key(name) {
+        if self.0.contains_key(name) {
             return Err(Refusal::new("ConflictException", "The schedule exists."));
         }
         self.ensure(name, now + FIRST_TICK);
@@ -103,7 +95,7 @@ impl Rules {
 
     /// DeleteSchedule.
     pub fn delete_schedule(&mut self, name: &str) -> Result<(), Refusal> {
-        self.by_name.remove(name).map(drop).ok_or(Refusal::NOT_FOUND)
+        self.0.remove(name).map(drop).ok_or(Refusal::NOT_FOUND)
     }
 
     /// Puts a stored input back, whatever the limits. A rule that this makes ticks at once.
@@ -114,7 +106,7 @@ impl Rules {
     /// Takes the inputs whose tick has come.
     pub fn take_due(&mut self, now: SystemTime) -> Vec<String> {
         let mut ticks = Vec::new();
-        for rule in self.by_name.values_mut().filter(|rule| rule.next_tick <= now) {
+        for rule in self.0.values_mut().filter(|rule| rule.next_tick <= now) {
             while rule.next_tick <= now {
                 rule.next_tick += mins(1);
             }
@@ -125,31 +117,31 @@ impl Rules {
 
     /// When an input is next delivered, if any ever is.
     pub fn next_tick(&self) -> Option<SystemTime> {
-        let armed = self.by_name.values().filter(|rule| !rule.targets.is_empty());
+        let armed = self.0.values().filter(|rule| !rule.targets.is_empty());
         armed.map(|rule| rule.next_tick).min()
     }
 
     /// Every rule and schedule.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.by_name.keys().map(String::as_str)
+        self.0.keys().map(String::as_str)
     }
 
     /// The inputs that would resume an operation. A note only removes itself.
     pub fn operations(&self) -> impl Iterator<Item = &str> {
-        let inputs = self.by_name.values().flat_map(|rule| rule.targets.values());
+        let inputs = self.0.values().flat_map(|rule| rule.targets.values());
         inputs.map(String::as_str).filter(|it| !WakeUp::parse(it).is_ok_and(|it| it.is_note()))
     }
 
     /// Whether a rule has no target, so that no tick will ever remove it.
     pub fn has_abandoned_rule(&self) -> bool {
-        self.by_name.values().any(|rule| rule.targets.is_empty())
+        self.0.values().any(|rule| rule.targets.is_empty())
     }
 
     fn ensure(&mut self, name: &str, next_tick: SystemTime) -> &mut Rule {
-        self.by_name.entry(name.to_owned()).or_insert(Rule { next_tick, targets: BTreeMap::new() })
+        self.0.entry(name.to_owned()).or_insert(Rule { next_tick, targets: BTreeMap::new() })
     }
 
     fn targets_mut(&mut self, name: &str) -> Result<&mut BTreeMap<String, String>, Refusal> {
-        self.by_name.get_mut(name).map(|rule| &mut rule.targets).ok_or(Refusal::NOT_FOUND)
+        self.0.get_mut(name).map(|rule| &mut rule.targets).ok_or(Refusal::NOT_FOUND)
     }
 }

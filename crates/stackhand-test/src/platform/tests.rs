@@ -7,7 +7,7 @@ use super::*;
 /// The error code, if the call is refused.
 fn code(platform: &mut Platform, operation: &str, request: Value) -> Option<String> {
     let response = platform.serve(operation, &request, UNIX_EPOCH);
-    parse_request(&response.body)["__type"].as_str().map(str::to_owned)
+    parse_request(&response.1)["__type"].as_str().map(str::to_owned)
 }
 
 #[test]
@@ -32,19 +32,16 @@ fn a_rule_keeps_to_the_limits_of_eventbridge() {
 }
 
 #[test]
-fn platforms_share_a_quota_of_rules_and_a_rate_of_calls() {
-    let mut one = Platform::default();
-    one.rules.quota = Some(Quota::new(1, 3));
-    let mut other = one.clone();
-    let at = |millis| UNIX_EPOCH + Duration::from_millis(millis);
-    let call = |platform: &mut Platform, operation, name, millis| {
-        platform.serve(operation, &json!({"Name": name}), at(millis)).body
+fn platforms_share_a_rate_of_calls() {
+    let one = Platform { rate_limit: Some(RateLimit::per_second(3)), ..Platform::default() };
+    let mut platforms = [one.clone(), one];
+    let mut call = |index: usize, millis| {
+        let now = UNIX_EPOCH + Duration::from_millis(millis);
+        platforms[index].serve("PutRule", &json!({"Name": "a"}), now).1
     };
-    assert_eq!(call(&mut one, "PutRule", "a", 9000), "{}");
-    assert!(call(&mut other, "PutRule", "b", 9000).contains("LimitExceeded"));
-    assert_eq!(call(&mut one, "DeleteRule", "a", 9000), "{}");
-    assert!(call(&mut other, "PutRule", "b", 9300).contains("Throttling"));
-    assert_eq!(call(&mut other, "PutRule", "b", 9400), "{}");
+    assert_eq!([call(0, 9000), call(1, 9000), call(0, 9000)], ["{}"; 3]);
+    assert!(call(1, 9300).contains("Throttling"));
+    assert_eq!(call(1, 9400), "{}");
 }
 
 #[test]
@@ -72,23 +69,18 @@ fn a_write_needs_the_version_that_was_read_or_its_own() {
 fn events_come_newest_first_in_pages() {
     let mut platform = Platform::default();
     for number in 0..101 {
-        let event = StackEvent {
-            logical_id: "Web".into(),
-            resource_type: "Custom::Web".into(),
-            physical_id: format!("<{number}"),
-            status: "UPDATE_COMPLETE".into(),
-            time: UNIX_EPOCH,
-        };
+        let resource = ["Web", "Custom::Web", &format!("<{number}")];
+        let event = StackEvent::new(resource, "UPDATE_COMPLETE", UNIX_EPOCH);
         platform.events.record("s", event);
     }
     let mut page = |form| platform.serve("DescribeStackEvents", &parse_request(form), UNIX_EPOCH);
     let ids = |body: &str| -> Vec<String> {
         body.split("&lt;").skip(1).map(|it| it.split('<').next().unwrap().to_owned()).collect()
     };
-    let first = page("StackName=s").body;
+    let first = page("StackName=s").1;
     assert_eq!(ids(&first), Vec::from_iter((1..=100).rev().map(|it| it.to_string())));
     assert!(first.contains("<NextToken>1</NextToken>"));
-    let last = page("StackName=s&NextToken=1").body;
+    let last = page("StackName=s&NextToken=1").1;
     assert!(ids(&last) == ["0"] && !last.contains("NextToken"));
-    assert_eq!(page("StackName=other").status, 400);
+    assert_eq!(page("StackName=other").0, 400);
 }

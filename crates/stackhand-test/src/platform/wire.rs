@@ -2,24 +2,13 @@
 
 use std::time::SystemTime;
 
-use aws_smithy_types::DateTime;
-use aws_smithy_types::date_time::Format;
 use serde_json::{Value, json};
 
-use super::{Condition, Platform, Refusal, Row, StackEvent, TABLE};
+use super::{Condition, Platform, Refusal, Row, TABLE, describe_stack_events, xml};
 
 /// How the names of the framework's rules and schedules begin.
 const PREFIX: &str = "stackhand-";
-const EVENTS_PER_PAGE: usize = 100;
 const UNKNOWN: Refusal = Refusal::new("UnknownOperationException", "This is not served here.");
-
-/// An HTTP response.
-pub struct Response {
-    /// The HTTP status.
-    pub status: u16,
-    /// JSON, or XML from CloudFormation.
-    pub body: String,
-}
 
 /// A request's body as an object, whether it came as JSON or as a form.
 pub fn parse_request(body: &str) -> Value {
@@ -48,16 +37,17 @@ impl Platform {
         }
     }
 
-    /// Answers a call. Scheduler has a schedule's name in the path, so add that to `request` as `Name`.
-    pub fn serve(&mut self, operation: &str, request: &Value, now: SystemTime) -> Response {
+    /// Answers a call with an HTTP status and a body. Scheduler has a schedule's name in the path, so add
+    /// that to `request` as `Name`.
+    pub fn serve(&mut self, operation: &str, request: &Value, now: SystemTime) -> (u16, String) {
         let answer = match operation {
-            "DescribeStackEvents" => return self.describe_stack_events(request),
+            "DescribeStackEvents" => return self.serve_events(request),
             _ if request.get("TableName").is_some() => self.serve_table(operation, request),
             _ if operation.ends_with("Schedule") => self.serve_schedules(operation, request, now),
             _ => self.serve_rules(operation, request, now),
         };
         let refusal = match answer {
-            Ok(answer) => return Response { status: 200, body: answer.to_string() },
+            Ok(answer) => return (200, answer.to_string()),
             Err(refusal) => refusal,
         };
         let mut error = json!({"__type": refusal.code, "message": refusal.message});
@@ -67,7 +57,7 @@ impl Platform {
         {
             error["Item"] = row.to_item();
         }
-        Response { status: 400, body: error.to_string() }
+        (400, error.to_string())
     }
 
     fn serve_rules(
@@ -77,7 +67,9 @@ impl Platform {
         now: SystemTime,
     ) -> Result<Value, Refusal> {
         let (rules, name) = (&mut self.rules, rule_name(request));
-        rules.quota.iter().try_for_each(|quota| quota.take_call(now))?;
+        if self.rate_limit.as_ref().is_some_and(|limit| !limit.admits(now)) {
+            return Err(Refusal::new("ThrottlingException", "Rate exceeded"));
+        }
         match operation {
             "PutRule" => rules.put_rule(name, now)?,
             "PutTargets" => items(&request["Targets"])
@@ -134,26 +126,12 @@ impl Platform {
         }
     }
 
-    /// A page's token is the number of older events, which newer ones do not change.
-    fn describe_stack_events(&self, request: &Value) -> Response {
-        let stack_id = text(&request["StackName"]);
-        let Some(events) = self.events.of(stack_id) else {
-            let error = element("Code", "ValidationError")
-                + &element("Message", "The stack's events are not kept here.");
-            let body = format!("<ErrorResponse><Error>{error}</Error></ErrorResponse>");
-            return Response { status: 400, body };
-        };
-        let end = text(&request["NextToken"]).parse().unwrap_or(usize::MAX).min(events.len());
-        let start = end.saturating_sub(EVENTS_PER_PAGE);
-        let page: String =
-            (start..end).rev().map(|index| member(stack_id, index, &events[index])).collect();
-        let token =
-            if start > 0 { element("NextToken", &start.to_string()) } else { String::new() };
-        let body = format!(
-            "<DescribeStackEventsResponse><DescribeStackEventsResult><StackEvents>{page}\
-             </StackEvents>{token}</DescribeStackEventsResult></DescribeStackEventsResponse>"
-        );
-        Response { status: 200, body }
+    fn serve_events(&self, request: &Value) -> (u16, String) {
+        let (stack_id, token) = (text(&request["StackName"]), request["NextToken"].as_str());
+        match self.events.of(stack_id) {
+            Some(events) => (200, describe_stack_events(stack_id, events, token)),
+            None => (400, xml::error("ValidationError", "The stack's events are not kept here.")),
+        }
     }
 }
 
@@ -183,22 +161,4 @@ impl Row {
         let [id, version, state] = ["id", "version", "state"].map(|it| text(&item[it]["S"]).into());
         Self { id, version, state, expires: text(&item["expires"]["N"]).parse().ok() }
     }
-}
-
-fn element(name: &str, text: &str) -> String {
-    format!("<{name}>{}</{name}>", text.replace('&', "&amp;").replace('<', "&lt;"))
-}
-
-fn member(stack_id: &str, index: usize, event: &StackEvent) -> String {
-    let fields = [
-        element("StackId", stack_id),
-        element("StackName", stack_id.split('/').nth(1).unwrap_or_default()),
-        element("EventId", &index.to_string()),
-        element("LogicalResourceId", &event.logical_id),
-        element("PhysicalResourceId", &event.physical_id),
-        element("ResourceType", &event.resource_type),
-        element("ResourceStatus", &event.status),
-        element("Timestamp", &DateTime::from(event.time).fmt(Format::DateTime).unwrap_or_default()),
-    ];
-    format!("<member>{}</member>", fields.concat())
 }

@@ -94,7 +94,7 @@ async fn a_request_that_is_held_past_its_timeout_is_overtaken() {
     assert_eq!((held.was_cancelled(), held.elapsed(), held.calls().len()), (true, mins(10), 0));
     assert!(stack.delete().await.elapsed() < mins(5));
     stack.settle().await;
-    assert_eq!(stack.cloud.state().responses.len(), 1);
+    assert_eq!(stack.state().responses.len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

@@ -15,6 +15,7 @@ use aws_smithy_types::DateTime;
 use aws_smithy_types::date_time::Format;
 use aws_types::SdkConfig;
 use stackhand_sim::Ecs;
+use stackhand_test::platform::{StackEvent, xml};
 use stackhand_wait::{Error, Outcome, Wait};
 use tokio::time::Instant;
 
@@ -248,30 +249,17 @@ impl Cloud {
             () if row.resource.contains("::") => (String::new(), row.resource.as_str()),
             () => (String::new(), "Acme::A::B"),
         };
-        let hook = row.reason.strip_prefix("hook:").map(|words| {
-            format!("<HookType>Acme::Rule::Hook</HookType><HookStatus>HOOK_COMPLETE_FAILED</HookStatus><HookStatusReason>{words}</HookStatusReason>")
-        });
-        [
-            ("EventId", index.to_string()),
-            ("StackId", id(&row.stack)),
-            ("Timestamp", self.timestamp(row.second)),
-            ("LogicalResourceId", name(&row.resource).into()),
-            ("PhysicalResourceId", physical),
-            ("ResourceType", kind.into()),
-            ("ResourceStatus", row.status.clone()),
-            (
-                if row.reason.starts_with('{') {
-                    "ResourceProperties"
-                } else {
-                    "ResourceStatusReason"
-                },
-                if hook.is_some() { String::new() } else { row.reason.clone() },
-            ),
-            ("ClientRequestToken", row.token.clone()),
-        ]
-        .map(|(tag, text)| format!("<{tag}>{text}</{tag}>"))
-        .concat()
-            + &hook.unwrap_or_default()
+        let time = self.time(row.second).try_into().unwrap();
+        let event = StackEvent::new([name(&row.resource), kind, &physical], &row.status, time);
+        let event = match row.reason.strip_prefix("hook:") {
+            Some(words) => event
+                .with("HookType", "Acme::Rule::Hook")
+                .with("HookStatus", "HOOK_COMPLETE_FAILED")
+                .with("HookStatusReason", words),
+            None if row.reason.starts_with('{') => event.with("ResourceProperties", &row.reason),
+            None => event.with("ResourceStatusReason", &row.reason),
+        };
+        event.with("ClientRequestToken", &row.token).to_xml(&id(&row.stack), index)
     }
 
     fn page(
@@ -286,23 +274,12 @@ impl Cloud {
             if to < members.len() { format!("<NextToken>{to}</NextToken>") } else { String::new() };
         let members: String =
             members[from..to].iter().map(|member| format!("<member>{member}</member>")).collect();
-        let action = &form["Action"];
-        (
-            200,
-            format!(
-                "<{action}Response><{action}Result><{list}>{members}</{list}>{next}</{action}Result></{action}Response>"
-            ),
-        )
+        (200, xml::result(&form["Action"], &format!("<{list}>{members}</{list}>{next}")))
     }
 }
 
 fn refusal(status: u16, code: &str, message: &str) -> (u16, String) {
-    (
-        status,
-        format!(
-            "<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>"
-        ),
-    )
+    (status, xml::error(code, message))
 }
 
 impl HttpConnector for Cloud {

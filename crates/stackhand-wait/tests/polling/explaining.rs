@@ -2,11 +2,10 @@
 
 use std::time::UNIX_EPOCH;
 
-use aws_smithy_types::DateTime;
-use aws_smithy_types::date_time::Format;
 use aws_types::SdkConfig;
 use serde_json::{Value, json};
 use stackhand::secs;
+use stackhand_test::platform::{self, StackEvent, describe_stack_events};
 use stackhand_test::{Call, Reply, scripted_aws};
 use stackhand_wait::{News, Outcome, Verdict, Wait, Why};
 
@@ -18,10 +17,7 @@ const TOKEN: &str = r#"{"ServiceToken": "arn:aws:lambda:us-east-1:123456789012:f
 const SILENT: &str = "0 shop CREATE_IN_PROGRESS\n10 Seed CREATE_IN_PROGRESS";
 
 fn xml(action: &str, result: &str) -> Reply {
-    Reply::raw(
-        200,
-        format!("<{action}Response><{action}Result>{result}</{action}Result></{action}Response>"),
-    )
+    Reply::raw(200, platform::xml::result(action, result))
 }
 
 /// The stack `shop`, with lines of `SECOND Name STATUS [reason]` and resources of one type and id. What
@@ -33,29 +29,21 @@ fn account(
 ) -> SdkConfig {
     let history = history.to_owned();
     scripted_aws(move |call| {
-        let now = call.time().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64;
         let event = |line: &str| {
             let mut words = line.trim().splitn(4, ' ');
             let [second, name, status, reason] = [(); 4].map(|()| words.next().unwrap_or_default());
-            let (stack, time) = (id("shop"), START + second.parse::<i64>().unwrap());
-            let (kind, physical) = if name == "shop" {
-                ("AWS::CloudFormation::Stack", &*stack)
-            } else {
-                (kind, physical)
+            let time = UNIX_EPOCH + secs((START + second.parse::<i64>().unwrap()) as u64);
+            let event = match name {
+                "shop" => StackEvent::of_stack(&id("shop"), status, time),
+                _ => StackEvent::new([name, kind, physical], status, time),
             };
-            let timestamp = DateTime::from_secs(time).fmt(Format::DateTime).unwrap();
-            (time <= now).then(|| format!(
-                "<member><EventId>{second}{name}</EventId><StackId>{stack}</StackId><Timestamp>{timestamp}</Timestamp>\
-                 <LogicalResourceId>{name}</LogicalResourceId><PhysicalResourceId>{physical}</PhysicalResourceId>\
-                 <ResourceType>{kind}</ResourceType><ResourceStatus>{status}</ResourceStatus>\
-                 <ResourceStatusReason>{reason}</ResourceStatusReason><ResourceProperties>{TOKEN}</ResourceProperties></member>"
-            ))
+            event.with("ResourceStatusReason", reason).with("ResourceProperties", TOKEN)
         };
-        let events: String = history.lines().rev().filter_map(event).collect();
+        let events = Vec::from_iter(history.lines().map(event).filter(|it| it.time <= call.time()));
         match (others(call), call.operation(), call.header("x-amz-target")) {
             (Some(reply), ..) => reply,
             (_, "DescribeStackEvents", _) => {
-                xml("DescribeStackEvents", &format!("<StackEvents>{events}</StackEvents>"))
+                Reply::raw(200, describe_stack_events(&id("shop"), &events, None))
             }
             (.., Some(_)) => Reply::error("AccessDeniedException", "No."),
             _ => Reply::raw(

@@ -27,7 +27,7 @@ fn key(call: &Call) -> [String; 3] {
 }
 
 impl History {
-    pub(super) fn record(&mut self, call: &Call, response: &HttpResponse) {
+    pub(crate) fn record(&mut self, call: &Call, response: &HttpResponse) {
         let (Some(body), true) = (response.body().bytes(), call.is_read()) else { return };
         let answers = self.0.entry(key(call)).or_default();
         if answers.last().is_none_or(|last| last.body != body) {
@@ -42,7 +42,7 @@ impl History {
     }
 
     /// The answer that this read last had `lag` ago, or else its first.
-    pub(super) fn recall(&self, call: &Call, lag: Duration) -> Option<HttpResponse> {
+    pub(crate) fn recall(&self, call: &Call, lag: Duration) -> Option<HttpResponse> {
         let answers = self.0.get(&key(call))?;
         let old = answers.iter().rfind(|answer| answer.first_given.elapsed() >= lag);
         let answer = old.or(answers.first())?;

@@ -1,4 +1,4 @@
-//! What a request says of its stack and its resource.
+//! The two protocols, and what a request says of its stack and its resource.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -8,9 +8,24 @@ use serde_json::{Value, json};
 use stackhand::Tags;
 use stackhand::host::{Definition, Schema, partition_of};
 
-use super::Protocol;
-
 pub(crate) const ACCOUNT: &str = "123456789012";
+
+/// How CloudFormation talks to the handler. The [crate's front page](crate) has an example.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// As a registered resource type.
+    Registry,
+    /// As a `Custom::` resource, woken by an EventBridge rule.
+    Custom,
+}
+
+impl Protocol {
+    /// Every protocol.
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::Registry, Self::Custom].into_iter()
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Action {
