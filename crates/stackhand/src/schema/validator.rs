@@ -65,9 +65,9 @@ impl Validator {
         });
         check_form(rules.clone())?;
         // By reference, or `jsonschema` would check its form again, and refuse the translated keys.
+        let registry = Registry::new().draft(Draft::Draft7).add(ADDRESS, rules);
         let registry =
-            Registry::new().draft(Draft::Draft7).add(ADDRESS, rules).and_then(|it| it.prepare());
-        let registry = registry.map_err(|error| error.to_string())?;
+            registry.map_err(|it| it.to_string())?.prepare().map_err(|it| it.to_string())?;
         let for_keys = PatternOptions::fancy_regex().syntax(PatternSyntax::Engine);
         let compiled = jsonschema::options()
             .with_draft(Draft::Draft7)

@@ -52,11 +52,14 @@ impl Pattern {
         self.regex.get_or_init(|| build().ok()).as_ref()
     }
 
-    /// Whether it matches any part of `value`. `None` if it is not enforced, or too costly to tell.
+    /// Whether it matches any part of `value`. `None` if it is not enforced, or cannot tell for this value.
     pub fn is_match(&self, value: &str) -> Option<bool> {
-        let looks_ahead = self.text.contains("(?=") || self.text.contains("(?!");
+        let has = |parts: &[&str]| parts.iter().any(|part| self.text.contains(part));
         let is_anchored = self.text.starts_with('^') || self.text.starts_with(r"\A");
-        if looks_ahead && !is_anchored && value.len() > LONGEST_VALUE_REREAD {
+        let is_costly = has(&["(?=", "(?!"]) && !is_anchored && value.len() > LONGEST_VALUE_REREAD;
+        // Java folds the case of ASCII alone, so a negation may exclude less there than here.
+        let may_overreach = has(&["(?i", "(?si"]) && has(&["[^", "(?!", "(?<!", r"\W", r"\P"]);
+        if is_costly || (may_overreach && !value.is_ascii()) {
             return None;
         }
         self.regex()?.is_match(value).ok()

@@ -74,5 +74,7 @@ fn what_has_no_translation_or_costs_too_much_gives_no_verdict() {
     for pattern in [r"\X", r"\p{InGreek}", "(?m)^a$", "(?x) a", r"\cA", r"\01", r"^(?:a\1|b)$"] {
         assert_eq!(find(pattern, "a"), None, "{pattern}");
     }
+    assert_eq!(find(&format!(r"^{}(b)\10$", "(a)".repeat(9)), "aaaaaaaaabb"), None);
+    assert_eq!(["É", "A"].map(|text| find("(?i)^[^aé]$", text)), [None, Some(false)]);
     assert_eq!(find(r"(a|a|aa)*\1(?=b)", &"a".repeat(80)), None);
 }

@@ -44,8 +44,11 @@ static TOKENS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
     // Two escapes that make a surrogate pair are one character.
     let single =
         r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\[pPxu]\{[^}]*\}|\\[pP].|\\x..|\\u....|\\.|.";
-    [format!(r"{group}|{repeat}|\\k<\w+>|\\Q.*?(?:\\E|$)"), r"\[:[a-z]+:\]|&&".to_owned()]
-        .map(|own| Regex::new(&format!(r"(?s)^(?:{own}|\[\^?|{single})")).ok())
+    [
+        format!(r"{group}|{repeat}|\\[1-9]\d*|\\k<\w+>|\\Q.*?(?:\\E|$)"),
+        r"\[:[a-z]+:\]|&&".to_owned(),
+    ]
+    .map(|own| Regex::new(&format!(r"(?s)^(?:{own}|\[\^?|{single})")).ok())
 });
 
 /// `text` in fancy-regex's syntax, or why it is no pattern.
