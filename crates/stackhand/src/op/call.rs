@@ -48,13 +48,14 @@ impl Attempt {
     }
 }
 
-pub(super) async fn run<T, F, Fut>(
+/// Not `async`, since each level counts against the recursion limit of the handler's crate.
+pub(super) fn run<T, F, Fut>(
     replay: &Replay,
     name: &str,
     store: Store,
     policy: RetryPolicy,
     make: F,
-) -> Result<T>
+) -> impl Future<Output = Result<T>>
 where
     T: Stored,
     F: FnMut(Attempt) -> Fut,
@@ -63,8 +64,7 @@ where
     // A checkpoint only reads.
     let may_write = store != Store::Must;
     replay
-        .step(name, Kind::Call, store, || with_retries(replay, name, policy, may_write, make))
-        .await
+        .step(name, Kind::Call, store, move || with_retries(replay, name, policy, may_write, make))
 }
 
 pub(super) async fn with_retries<T, F, Fut>(

@@ -295,8 +295,9 @@ impl Replay {
         if let Some(stored) = self.recall(name, kind).await {
             return stored;
         }
-        let work = async { self.finish(name, kind, work().await, store) };
-        work.instrument(tracing::info_span!("step", step = name)).await
+        let span = tracing::info_span!("step", step = name);
+        let result = work().instrument(span.clone()).await;
+        span.in_scope(|| self.finish(name, kind, result, store))
     }
 
     /// The next step's stored result. If it has none, that step becomes the open one.
