@@ -151,11 +151,12 @@ impl Guard {
         let verdict = loop {
             services.round(|finding| announcer.finding(finding)).await;
             services.troubles().for_each(|trouble| announcer.note(trouble));
+            let hopeless = services.beyond_judging().inspect(|why| announcer.note(why));
             match services.are_judged() {
                 _ if services.certain_failures().next().is_some() => break Verdict::Failed,
                 true if is_whole && !services.is_blind() => break Verdict::Succeeded,
                 true => break Verdict::Unverified,
-                false if services.beyond_judging().is_some() => break Verdict::Unverified,
+                false if hopeless.is_some() => break Verdict::Unverified,
                 false if began.elapsed() >= self.wait.policy.timeout => break Verdict::TimedOut,
                 false => sleep(secs(5)).await,
             }

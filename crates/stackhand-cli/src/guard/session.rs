@@ -183,9 +183,8 @@ impl<'a, 'b> Session<'a, 'b> {
     /// Judges what leaves no event. A rerun or a hotswap begins no operation, and must not turn red
     /// into green, whatever was deployed beside it.
     async fn finish(&self, Watched { target, config, guard, is_idle }: &Watched) {
-        let tell = |news: News<'_>| self.tell(news);
         if self.tool_status.get() != Some(0)
-            && let Some(outcome) = guard.failed_change_set(tell).await
+            && let Some(outcome) = guard.failed_change_set(|news| self.tell(news)).await
         {
             return self.verdict.borrow_mut().operations.push((target.clone(), outcome));
         }
@@ -195,7 +194,12 @@ impl<'a, 'b> Session<'a, 'b> {
         if let Some(wait) = guard.standing_failure().filter(|_| target.is_named) {
             self.follow(target, &wait, config).await;
         } else if guard.has_stack() {
-            match guard.judge_services(tell).await {
+            let on_news = |news: News<'_>| match news {
+                // The verdict gives it a moment later.
+                News::Diagnosis(_) => {}
+                news => self.tell(news),
+            };
+            match guard.judge_services(on_news).await {
                 Ok(outcome) => self.verdict.borrow_mut().idle.push((target.clone(), outcome)),
                 Err(error) => self.give_up(target, &error.to_string()),
             }
