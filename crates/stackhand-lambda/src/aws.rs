@@ -1,5 +1,6 @@
 //! AWS configuration: one connection pool for the process, and credentials for one event.
 
+use std::future::ready;
 use std::time::Duration;
 
 use aws_config::environment::{
@@ -10,8 +11,10 @@ use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region};
+use aws_credential_types::Credentials as Keys;
+use aws_credential_types::credential_fn::provide_credentials_fn;
+use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_credential_types::provider::error::CredentialsError;
-use aws_credential_types::provider::{ProvideCredentials, SharedCredentialsProvider, future};
 use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_types::SdkConfig;
 use stackhand::host::{Credentials, watched_by_steps};
@@ -59,22 +62,15 @@ pub(crate) fn for_event(
     region: Option<&str>,
     credentials: Option<&Credentials>,
 ) -> SdkConfig {
-    let provider = credentials.cloned().map(
-        |Credentials { access_key_id, secret_access_key, session_token }| {
-            let fixed = aws_credential_types::Credentials::new(
-                access_key_id,
-                secret_access_key,
-                session_token,
-                None,
-                "event",
-            );
-            SharedCredentialsProvider::new(fixed)
-        },
-    );
-    let mut config = base.to_builder();
-    config.set_credentials_provider(Some(
-        provider.unwrap_or_else(|| SharedCredentialsProvider::new(Absent)),
-    ));
+    let keys = credentials.cloned().map(|it| {
+        Keys::new(it.access_key_id, it.secret_access_key, it.session_token, None, "event")
+    });
+    let why = "the request carries no credentials; register the type with an execution role";
+    let provider = provide_credentials_fn(move || {
+        ready(keys.clone().ok_or_else(|| CredentialsError::invalid_configuration(why)))
+    });
+    let mut config =
+        base.to_builder().credentials_provider(SharedCredentialsProvider::new(provider));
     if let Some(region) = region {
         config.set_region(Region::new(region.to_owned()));
     }
@@ -83,23 +79,9 @@ pub(crate) fn for_event(
 
 /// The configuration for a stand-in at `endpoint`. It needs no real credentials, and there may be none.
 pub(crate) fn redirected(base: &SdkConfig, endpoint: &str) -> SdkConfig {
-    let keys = aws_credential_types::Credentials::new("local", "local", None, None, "stand-in");
+    let keys = Keys::new("local", "local", None, None, "stand-in");
     // A new configuration, since the environment's endpoint for one service would outrank this one.
     let mut config = SdkConfig::builder().endpoint_url(endpoint).region(base.region().cloned());
     config.set_http_client(base.http_client()).set_time_source(base.time_source());
     tuned(&config.credentials_provider(SharedCredentialsProvider::new(keys)).build())
-}
-
-#[derive(Debug)]
-struct Absent;
-
-impl ProvideCredentials for Absent {
-    fn provide_credentials<'a>(&'a self) -> future::ProvideCredentials<'a>
-    where
-        Self: 'a,
-    {
-        let why = "the request carries no credentials; register the type with an execution role";
-        let error = CredentialsError::invalid_configuration(why);
-        future::ProvideCredentials::ready(Err(error))
-    }
 }

@@ -150,10 +150,7 @@ impl Function {
         let invocation =
             Invocation::new(clock.clone(), delivery.time_left).observed_by(delivery.observer);
         let capture = Capture::new(clock, delivery.logs);
-        let host = |service_token| Host {
-            function: self,
-            target: target_arn(delivery.function_arn, service_token),
-        };
+        let host = Host { function: self, function_arn: delivery.function_arn };
         let handled = async {
             if let Some(hook) = &self.hook
                 && let Some(answer) = hook.answer(self, delivery.event, &invocation, &capture).await
@@ -171,13 +168,12 @@ impl Function {
                         event.keep_type();
                     }
                     let factory = || handler(&served, &self.aws);
-                    let host = host(event.service_token.clone());
                     event.handle(&served.definition, &factory, &host, &invocation).await
                 }
                 Ok(Event::WakeUp(tick)) => {
                     let served = self.types.find(tick.resource_type());
                     let factory = || handler(&served, &self.aws);
-                    tick.handle(&served.definition, &factory, &host(None), &invocation).await
+                    tick.handle(&served.definition, &factory, &host, &invocation).await
                 }
                 Err(error) => Err(error),
             };
@@ -227,17 +223,10 @@ pub(crate) async fn report(invocation: &Invocation, delivery: impl Future) {
     }
 }
 
-/// The invoked ARN keeps an alias. Emulators may send a placeholder, and then the template knows better.
-fn target_arn(invoked: &str, service_token: Option<String>) -> String {
-    let is_function = |arn: &str| arn.starts_with("arn:") && arn.contains(":function:");
-    service_token
-        .filter(|token| !is_function(invoked) && is_function(token))
-        .unwrap_or_else(|| invoked.to_owned())
-}
-
 struct Host<'a> {
     function: &'a Function,
-    target: String,
+    /// The one that was invoked, so that wake-ups go to the same alias.
+    function_arn: &'a str,
 }
 
 impl CustomHost for Host<'_> {
@@ -259,7 +248,7 @@ impl CustomHost for Host<'_> {
 
     fn wake_ups(&self, via: Option<Via>) -> Result<Arc<dyn WakeUps>> {
         let Function { own_aws, settings, .. } = self.function;
-        let (target, role) = (self.target.clone(), settings.scheduler_role.clone());
+        let (target, role) = (self.function_arn.to_owned(), settings.scheduler_role.clone());
         match via.unwrap_or(if role.is_some() { Via::Schedule } else { Via::Rule }) {
             Via::Rule => Ok(Arc::new(Rules::new(own_aws, target))),
             #[cfg(feature = "scheduler")]
@@ -279,22 +268,5 @@ impl CustomHost for Host<'_> {
 
     fn upload<'a>(&'a self, url: &'a str, body: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(presigned::upload(&self.function.aws, url, body))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::target_arn;
-
-    #[test]
-    fn wake_ups_go_to_the_invoked_alias_unless_it_is_a_placeholder() {
-        let function = "arn:aws:lambda:eu-west-1:123456789012:function:f";
-        let alias = format!("{function}:live");
-        assert_eq!(target_arn(&alias, Some(function.to_owned())), alias);
-        assert_eq!(target_arn("function-arn", Some(function.to_owned())), function);
-        assert_eq!(
-            target_arn("function-arn", Some("arn:aws:sns:eu-west-1:1:t".to_owned())),
-            "function-arn"
-        );
     }
 }

@@ -69,7 +69,8 @@ use std::convert::Infallible;
 use std::fmt::Display;
 use std::process::ExitCode;
 
-/// The AWS configuration that a handler builds its SDK clients from.
+/// The AWS configuration that a handler builds its SDK clients from. Its `Debug` output shows the
+/// access key's id.
 pub use aws_types::SdkConfig;
 use stackhand::Resource;
 use stackhand::hook::Hook;

@@ -63,15 +63,15 @@ impl WakeUps for Rules {
         })
     }
 
-    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn check_access<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             // Only a rule with no target can be deleted, so that call reads as well.
-            self.remove(&slot.probe()).await?;
-            Ok(!self.sweep(slot).await?)
+            self.remove_input(&slot.probe()).await?;
+            Ok(!self.delete_if_empty(slot).await?)
         })
     }
 
-    fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
+    fn create<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let rule =
                 self.client.put_rule().name(slot.name()).schedule_expression("rate(1 minute)");
@@ -80,11 +80,11 @@ impl WakeUps for Rules {
             found("events:PutRule", rule.send().await)?;
             // It may not be visible yet, or another delivery may just have removed it.
             let missing = || entry_failed(PUT_TARGETS, None, Some("the new rule is missing"));
-            self.store(slot, input).await?.then_some(()).ok_or_else(missing)
+            self.update(slot, input).await?.then_some(()).ok_or_else(missing)
         })
     }
 
-    fn store<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
+    fn update<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let target = Target::builder().id(slot.id()).arn(&self.function_arn).input(input);
             let put = self.client.put_targets().rule(slot.name()).targets(target.build()?);
@@ -96,7 +96,7 @@ impl WakeUps for Rules {
         })
     }
 
-    fn remove<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
+    fn remove_input<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let action = "events:RemoveTargets";
             let remove = self.client.remove_targets().rule(slot.name()).ids(slot.id());
@@ -108,7 +108,7 @@ impl WakeUps for Rules {
         })
     }
 
-    fn sweep<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn delete_if_empty<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let delete = self.client.delete_rule().name(slot.name());
             match found("events:DeleteRule", delete.send().await) {

@@ -67,7 +67,7 @@ fn settings() -> Settings {
     }
 }
 
-/// Lambda sends a time, but `cargo lambda watch` sends a duration.
+/// Lambda sends a time, but `cargo lambda watch`, which `cfn test` needs, sends a duration.
 fn time_left(deadline_ms: u64, now: SystemTime) -> Duration {
     let deadline = Duration::from_millis(deadline_ms);
     if deadline_ms < SMALLEST_EPOCH_DEADLINE {

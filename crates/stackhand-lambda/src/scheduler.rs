@@ -50,7 +50,7 @@ impl Schedules {
     }
 
     /// `false` if the name is taken.
-    async fn create(&self, name: &str, input: &str) -> Result<bool> {
+    async fn create_schedule(&self, name: &str, input: &str) -> Result<bool> {
         let (target, window) = self.target(input)?;
         let create = self.client.create_schedule().name(name).schedule_expression(EVERY_MINUTE);
         let created = create.target(target).flexible_time_window(window).send().await;
@@ -98,24 +98,24 @@ impl WakeUps for Schedules {
         })
     }
 
-    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn check_access<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             // Calls on a schedule that never existed show the permissions, and change nothing.
-            self.store(&slot.probe(), "{}").await?;
-            self.remove(&slot.probe()).await.map(|()| true)
+            self.update(&slot.probe(), "{}").await?;
+            self.remove_input(&slot.probe()).await.map(|()| true)
         })
     }
 
-    fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
+    fn create<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let is_armed =
-                self.create(slot.name(), input).await? || self.store(slot, input).await?;
+                self.create_schedule(slot.name(), input).await? || self.update(slot, input).await?;
             let removed = "scheduler:UpdateSchedule found the schedule removed.";
             is_armed.then_some(()).ok_or_else(|| Error::new(Code::ServiceInternalError, removed))
         })
     }
 
-    fn store<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
+    fn update<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let Some(name) = self.schedule_of(slot).await? else { return Ok(false) };
             let (target, window) = self.target(input)?;
@@ -125,7 +125,7 @@ impl WakeUps for Schedules {
         })
     }
 
-    fn remove<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
+    fn remove_input<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let Some(name) = self.schedule_of(slot).await? else { return Ok(()) };
             let deleted = self.client.delete_schedule().name(name).send().await;
@@ -133,7 +133,7 @@ impl WakeUps for Schedules {
         })
     }
 
-    fn sweep<'a>(&'a self, _: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn delete_if_empty<'a>(&'a self, _: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         // A schedule comes and goes together with its input.
         Box::pin(async { Ok(true) })
     }

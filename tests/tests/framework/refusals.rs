@@ -108,3 +108,14 @@ async fn a_table_that_fails_for_good_still_lets_the_answer_come_in_time() {
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_needs_the_table_or_the_events_to_show_that_it_is_no_duplicate() {
+    for (refuse, remedy) in REFUSALS.into_iter().filter(|(_, it)| *it != "raise the quota") {
+        let (mut stack, service) = stack(Protocol::Custom);
+        stack.create(version(1)).await.assert_succeeded();
+        let mut stack = refuse(stack).fault(Fault::deny("DescribeStackEvents"));
+        assert_fails!(stack.delete().await, "The delete was not run", remedy);
+        assert_eq!(service.widgets(), ["w:1"], "{remedy}");
+    }
+}

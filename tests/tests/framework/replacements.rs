@@ -189,3 +189,60 @@ async fn a_refused_name_blocks_no_rollback_of_a_translated_resource() {
         }
     }
 }
+
+/// One setting, which a create overwrites if it exists.
+#[derive(Clone, Default)]
+struct Setting(Arc<Mutex<u32>>);
+
+impl Setting {
+    async fn set(&self, op: &Op, size: u32) -> Result<()> {
+        op.call("set", async |_| {
+            *self.0.lock().unwrap() = size;
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Resource for Setting {
+    type Model = Database;
+    const CREATE_ONLY: &'static [&'static str] = &["Engine"];
+
+    async fn create(&self, op: Op<New>, want: Database) -> Result<Database> {
+        let op = op.identify("setting");
+        self.set(&op, want.size).await?;
+        op.sleep("start", secs(10)).await?;
+        if want.engine == "broken" { Err(Error::other("It does not start.")) } else { Ok(want) }
+    }
+
+    async fn update(&self, op: Op, previous: Option<Database>, want: Database) -> Result<Database> {
+        if previous.is_none_or(|previous| previous.size != want.size) {
+            self.set(&op, want.size).await?;
+        }
+        Ok(want)
+    }
+
+    async fn delete(&self, op: Op, _: Option<Database>) -> Result<()> {
+        self.set(&op, 0).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_replacement_did_to_the_resource_in_use_is_rolled_back() {
+    for (engine, is_cancelled) in [("broken", false), ("broken", true), ("mysql", true)] {
+        let setting = Setting::default();
+        let shared = setting.clone();
+        let mut stack = Stack::new(Protocol::Custom, move |_| shared.clone(), &no_aws());
+        stack.create(unnamed("pg", 1)).await.assert_succeeded();
+        if is_cancelled {
+            stack.cancel_after(secs(2));
+        }
+        assert!(!stack.update(unnamed(engine, 2)).await.succeeded());
+        assert_eq!(*setting.0.lock().unwrap(), 2);
+
+        let undone = stack.roll_back().await;
+        assert_eq!((undone.succeeded(), undone.id()), (true, Some("setting")), "{undone}");
+        stack.settle().await;
+        assert_eq!(*setting.0.lock().unwrap(), 1, "{engine}, {is_cancelled}");
+    }
+}

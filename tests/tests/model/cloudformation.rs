@@ -179,15 +179,7 @@ impl Stack {
             }
             state.log(format_args!("CloudFormation sends #{index}: {kind} {id} {new:?}"));
             let (at, fate) = (state.elapsed(), fate.clone());
-            state.requests.push(Sent {
-                kind,
-                request_id,
-                physical_id: id.to_owned(),
-                url,
-                at,
-                fate,
-                ..Sent::default()
-            });
+            state.requests.push(Sent { kind, request_id, url, at, fate, ..Sent::default() });
             event.to_string()
         };
         for delay in [&fate.queued_for].into_iter().chain(&fate.duplicate_after) {

@@ -96,10 +96,10 @@ impl WakeUps for Process {
         8192
     }
 
-    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn check_access<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async {
-            self.remove(&slot.probe()).await?;
-            Ok(!self.sweep(slot).await?)
+            self.remove_input(&slot.probe()).await?;
+            Ok(!self.delete_if_empty(slot).await?)
         })
     }
 
@@ -110,7 +110,7 @@ impl WakeUps for Process {
         }))
     }
 
-    fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
+    fn create<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async {
             let put_rule = self.call(Call::PutRule, |state| {
                 state.rule_owners.insert(slot.name().to_owned(), self.request);
@@ -119,11 +119,11 @@ impl WakeUps for Process {
             });
             put_rule.await?;
             let missing = || Error::new(Code::ServiceInternalError, "The new rule is missing.");
-            self.store(slot, input).await?.then_some(()).ok_or_else(missing)
+            self.update(slot, input).await?.then_some(()).ok_or_else(missing)
         })
     }
 
-    fn store<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
+    fn update<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.call(Call::PutTargets, |state| {
             self.world.stirred.notify_one();
             let put = state.platform.rules.put_target(slot.name(), &slot.id(), input);
@@ -133,14 +133,14 @@ impl WakeUps for Process {
         }))
     }
 
-    fn remove<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
+    fn remove_input<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>> {
         Box::pin(self.call(Call::RemoveTargets, |state| {
             let removed = state.platform.rules.remove_target(slot.name(), &slot.id());
             passed(removed, platform::Refusal::NOT_FOUND).map(drop)
         }))
     }
 
-    fn sweep<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
+    fn delete_if_empty<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.call(Call::DeleteRule, |state| {
             Ok(state.platform.rules.delete_rule(slot.name()).is_ok())
         }))

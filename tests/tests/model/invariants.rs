@@ -19,11 +19,8 @@ impl State {
         let is_superseded = later.iter().any(|it| it.has_begun && !it.went_unrecorded);
         // Nor is it known to have run. A second delete can only harm what is kept.
         let repeats_delete = verb == "delete" && sent.went_unrecorded;
-        // With neither table nor events, a prompt duplicate looks like the Delete itself.
-        let is_prompt = self.runs[run].began < sent.at + secs(50);
-        let passes_for_first = sent.physical_id == name && is_prompt && self.is_blind(run);
         let violation = if verb == "delete" && self.kept.contains_key(name) {
-            (!passes_for_first).then_some("a held or retained resource is removed")
+            Some("a held or retained resource is removed")
         } else if self.is_blind(run) || repeats_delete {
             None
         } else if is_superseded {

@@ -15,7 +15,7 @@ mod world;
 
 use std::cell::Cell;
 
-use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError, TestRunner};
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseError, TestError, TestRunner};
 use tokio::task::{LocalSet, spawn_local};
 
 use self::schedule::Schedule;
@@ -45,6 +45,8 @@ fn play(schedule: &Schedule, is_traced: bool) -> (Option<String>, String) {
 fn search(seed: u64, cases: u64) -> Result<(), String> {
     let mut runner = TestRunner::new(Config {
         cases: cases.try_into().unwrap(),
+        // The default, ChaCha, is slow without optimisation.
+        rng_algorithm: RngAlgorithm::XorShift,
         rng_seed: RngSeed::Fixed(seed),
         max_shrink_iters: 2000,
         failure_persistence: None,

@@ -52,8 +52,6 @@ pub(crate) struct State {
 pub(crate) struct Sent {
     pub(crate) kind: &'static str,
     pub(crate) request_id: usize,
-    /// Empty for a create.
-    pub(crate) physical_id: String,
     pub(crate) url: String,
     /// Since the run began.
     pub(crate) at: Duration,

@@ -4,116 +4,97 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
 use tokio::time::{Instant, sleep_until};
 
-use super::Context;
+use super::context::Context;
 use super::host::WakeUps;
 use super::limits::{
-    BRIEF_PATIENCE, LONGEST_OUTAGE, MOST_CRASHES, NOTE_LIFETIME, QUEUE_POLL, TICK_PATIENCE, Timing,
-    UPLOAD_ROUND, URL_LIFETIME, last_moment,
+    MOST_CRASHES, NOTE_LIFETIME, QUEUE_POLL, STORE_TIMEOUT, UPLOAD_ROUND, URL_LIFETIME,
 };
 use super::machine::{self, Effect, Input};
 use super::phases::{Interruption, Run};
-use super::refusals::Change;
-use super::store::{Backend, RuleState, Store, list, secret_in_rule};
-use super::wire::earlier::LostCreate;
-use super::wire::{Answer, Content, Note, Operation, Phase, Properties, Reply, Slot, WakeUp};
-use crate::protocol::log_outcome;
-use crate::retry::{retry_briskly_until, retry_until};
-use crate::time::{between, from_epoch, to_epoch};
+use super::refusals::Update;
+use super::rule::{Rule, RuleStore, secret_in_rule};
+use super::store::{Backend, Store};
+use super::timing::{Timing, last_moment};
+use super::wire::{Content, Note, Operation, Phase, Properties, WakeUp, listing};
+use crate::time::from_epoch;
 use crate::{Code, Error, Result, secret, secs};
 
-/// What wakes a request, or would.
-pub(super) struct Rule {
-    pub(super) wake_ups: Arc<dyn WakeUps>,
-    pub(super) slot: Slot,
-    pub(super) input: String,
-}
-
 pub(super) struct Driver<'a> {
-    pub(super) context: &'a Context<'a>,
+    context: &'a Context<'a>,
     pub(super) store: Store<'a>,
-    pub(super) rule: Option<Rule>,
+    /// What wakes the request, or would, and its first input.
+    pub(super) rule: Option<(Rule, String)>,
     /// Whether this delivery has made the rule, or came from it.
     pub(super) is_armed: bool,
     /// Why the request has no table or no rule, though it should.
     pub(super) refusal: Option<Error>,
-    /// Known without reading, if this delivery is the request itself.
+    /// These two are known if this delivery is the request itself.
     pub(super) properties: Option<Properties>,
-    pub(super) change: Option<Change>,
+    pub(super) update: Option<Update>,
     /// How many rows of properties this delivery has written.
     pub(super) parts: usize,
 }
 
 impl<'a> Driver<'a> {
-    pub(super) fn new(context: &'a Context<'a>, store: Store<'a>) -> Self {
+    pub(super) fn new(context: &'a Context<'a>, key: &str) -> Self {
         Self {
             context,
-            store,
+            store: Store::new(context, key),
             rule: None,
             is_armed: false,
             refusal: None,
             properties: None,
-            change: None,
+            update: None,
             parts: 0,
         }
     }
 
     pub(super) async fn wake(context: &'a Context<'a>, tick: &WakeUp) -> Result<()> {
         let wake_ups = context.host.wake_ups(Some(tick.via))?;
-        let mut driver = Self::new(context, Store::new(context, Backend::Memory, ""));
         let Content::Pointer(pointer) = &tick.content else {
-            driver.keep_in(RuleState::new(wake_ups, tick));
+            let mut driver = Self::new(context, listing::OWN_KEY);
+            driver.use_rule_store(wake_ups, tick);
             return driver.drive().await;
         };
-        let rule =
-            Rule { wake_ups: wake_ups.clone(), slot: tick.slot.clone(), input: tick.input.clone() };
-        (driver.rule, driver.is_armed) = (Some(rule), true);
-        let read = async {
-            let no_table =
-                || Error::internal("STACKHAND_TABLE no longer names this request's table.");
+        let rule = Rule { wake_ups, slot: tick.slot.clone() };
+        let mut driver = Self::new(context, &pointer.request);
+        (driver.rule, driver.is_armed) = (Some((rule.clone(), tick.input.clone())), true);
+        let no_table = || Error::internal("STACKHAND_TABLE no longer names this request's table.");
+        let until = last_moment(context.invocation, pointer.expires);
+        let until = until.unwrap_or_else(|| context.deadline_in(STORE_TIMEOUT));
+        let open = async {
             let table = context.host.table()?.ok_or_else(no_table)?;
-            let backend = Backend::Table { table, id: pointer.item.clone(), version: None };
-            driver.store = Store::new(context, backend, &pointer.request);
-            let patience = last_moment(context.invocation, pointer.expires);
-            driver.store.read(patience.unwrap_or_else(|| context.deadline_in(TICK_PATIENCE))).await
+            driver.store.open(table, &pointer.item, until).await
         };
-        match read.await {
-            Ok(()) => driver.drive().await,
-            Err(error) => {
-                tracing::error!(%error, "the request cannot be loaded");
-                if to_epoch(context.invocation.now()) >= pointer.expires {
-                    return driver.remove_rule().await;
-                }
-                // Lambda may be repeating a tick that died with the rule half removed.
-                retry_until(context.brief_deadline(), || wake_ups.sweep(&tick.slot)).await.map(drop)
-            }
+        let Err(error) = open.await else { return driver.drive().await };
+        tracing::error!(%error, "the request cannot be loaded");
+        if context.now() >= pointer.expires {
+            return driver.delete_rule().await;
         }
+        // Lambda may be repeating a tick that died with the rule half removed.
+        rule.delete_if_empty(context.brief_deadline()).await
     }
 
-    /// Makes the request's own slot its store.
-    pub(super) fn keep_in(&mut self, state: RuleState) {
-        let (wake_ups, slot) = (state.wake_ups.clone(), state.slot.clone());
-        (self.rule, self.is_armed) = (Some(Rule { wake_ups, slot, input: String::new() }), true);
-        self.store = Store::new(self.context, Backend::Rule(state), "own");
-    }
-
-    pub(super) async fn arm(&self, until: Instant) -> Result<()> {
-        let Some(Rule { wake_ups, slot, input }) = &self.rule else { return Ok(()) };
-        retry_until(until.max(self.context.brief_deadline()), || wake_ups.arm(slot, input)).await
+    /// Makes the slot that holds `stored` the request's store.
+    pub(super) fn use_rule_store(&mut self, wake_ups: Arc<dyn WakeUps>, stored: &WakeUp) {
+        let rule = Rule { wake_ups, slot: stored.slot.clone() };
+        (self.rule, self.is_armed) = (Some((rule.clone(), stored.input.clone())), true);
+        self.store = Store::new(self.context, listing::OWN_KEY);
+        self.store.backend = Backend::Rule(RuleStore::new(rule, stored));
+        self.store.item =
+            listing::item(std::slice::from_ref(stored), Some(stored), self.context.definition);
     }
 
     /// Whether the request's rule is in place, if that can be read.
     pub(super) async fn has_rule(&self) -> Option<bool> {
-        let Rule { wake_ups, slot, .. } = self.rule.as_ref()?;
-        let listing = list(&**wake_ups, slot, self.context.deadline_in(secs(1))).await.ok()?;
-        Some(listing.iter().any(|it| it.slot == *slot && !it.is_note()))
+        self.rule.as_ref()?.0.is_active(self.context.deadline_in(secs(1))).await
     }
 
     pub(super) fn remember_refusal(&self) {
-        if let Some(change) = &self.change {
-            self.context.host.refusals().add(change, to_epoch(self.context.invocation.now()));
+        if let Some(update) = &self.update {
+            self.context.host.refusals().add(update, self.context.now());
         }
     }
 
@@ -122,16 +103,14 @@ impl<'a> Driver<'a> {
         (self.is_armed || operation.is_armed) && !matches!(self.store.backend, Backend::Memory)
     }
 
-    pub(super) fn timing(&self, operation: &Operation) -> Timing {
+    fn timing(&self, operation: &Operation) -> Timing {
         Timing::new(self.context.invocation, operation, self.has_ticks(operation))
     }
 
     /// Waits for the lease as long as nobody else is sure to.
     pub(super) async fn drive(&mut self) -> Result<()> {
         let Some(mut known) = self.store.operation().cloned() else {
-            if self.store.is_stale {
-                self.store.read(self.context.deadline_in(TICK_PATIENCE)).await?;
-            }
+            self.store.refresh(self.context.deadline_in(STORE_TIMEOUT)).await?;
             return self.clean_up().await;
         };
         known.reply.name_in(&tracing::Span::current());
@@ -139,23 +118,22 @@ impl<'a> Driver<'a> {
         let (timing, has_ticks) = (self.timing(&known), self.has_ticks(&known));
         let last = last_moment(self.context.invocation, known.expires);
         let awaits_tick = has_ticks && last.is_none();
-        let limit = last.unwrap_or(timing.stop);
-        let mut has_stopped_others = false;
+        let (limit, can_hand_over) = (last.unwrap_or(timing.stop), awaits_tick && timing.resumes);
+        let mut is_first = known.phase == Phase::Queue;
         let error = loop {
-            let overrules = Instant::now() >= limit && !(awaits_tick && timing.resumes);
-            let until = if awaits_tick { self.context.deadline_in(TICK_PATIENCE) } else { limit };
-            let until = until.max(self.context.brief_deadline());
+            let overrules = Instant::now() >= limit && !can_hand_over;
+            let until = if awaits_tick { self.context.deadline_in(STORE_TIMEOUT) } else { limit };
+            let until = self.context.extend(until);
             let claim = async {
-                if !std::mem::replace(&mut has_stopped_others, true) && known.phase == Phase::Queue
-                {
-                    self.stop_foreign_requests(until).await?;
+                if std::mem::take(&mut is_first) {
+                    self.stop_requests_in_rules(until).await?;
                 }
                 self.store.apply(Input::Claim { is_armed: self.is_armed, overrules }, until).await
             };
             match claim.await {
                 Ok(Effect::CleanUp) => return self.clean_up().await,
                 Ok(Effect::Work(operation)) => return self.work(*operation, overrules).await,
-                Ok(Effect::Wait) if Instant::now() < limit || !(awaits_tick && timing.resumes) => {}
+                Ok(Effect::Wait) if Instant::now() < limit || !can_hand_over => {}
                 Ok(Effect::Leave) if last.is_some() && !overrules => {}
                 Ok(_) => return Ok(()),
                 Err(error) if awaits_tick && error.is_retryable() => return Ok(()),
@@ -176,32 +154,29 @@ impl<'a> Driver<'a> {
         self.upload(known, false).await
     }
 
-    /// Puts a note in the place of each superseded request that is kept in a rule.
-    async fn stop_foreign_requests(&mut self, until: Instant) -> Result<()> {
-        if self.store.is_stale {
-            self.store.read(until).await?;
-        }
-        let now = to_epoch(self.context.invocation.now());
-        let own = self.store.entry().map_or(0, |entry| entry.date);
+    /// Puts a note in the place of each superseded request that is kept in a rule. Whatever works on
+    /// such a request, in this release or an earlier one, never reads the table.
+    async fn stop_requests_in_rules(&mut self, until: Instant) -> Result<()> {
+        self.store.refresh(until).await?;
+        let (now, own) = (self.context.now(), self.store.entry().map_or(0, |entry| entry.date));
         let is_recent = |date: u64| date <= own && date / 1000 + URL_LIFETIME.as_secs() > now;
         let stopped = machine::superseded(&self.store.item).filter(|entry| is_recent(entry.date));
         for foreign in stopped.filter_map(|entry| entry.foreign.as_ref()) {
-            let Some(slot) = &foreign.slot else { continue };
-            let wake_ups = self.context.host.wake_ups(Some(foreign.via))?;
-            // A schedule is found only by reading.
-            let listing = list(&*wake_ups, slot, until).await?;
-            let is_running = |it: &WakeUp| {
-                it.slot == *slot && !it.is_note() && it.url_digest().as_ref() == Some(&foreign.url)
+            let Some(slot) = foreign.slot.clone() else { continue };
+            let rule = Rule { wake_ups: self.context.host.wake_ups(Some(foreign.via))?, slot };
+            let is_running = |it: &&WakeUp| {
+                it.slot == rule.slot
+                    && !it.is_note()
+                    && it.url_digest() == Some(foreign.url.clone())
             };
-            if let Some(stored) = listing.iter().find(|it| is_running(it)) {
+            if let Some(stored) = rule.list(until).await?.iter().find(is_running) {
                 let note = Note {
                     until: now + NOTE_LIFETIME.as_secs(),
                     url: foreign.url.clone(),
                     is_stopped: true,
-                    lost: LostCreate::in_slot(stored, self.context.definition),
+                    lost: listing::lost_create(stored, self.context.definition),
                 };
-                let input = WakeUp::encode_note(foreign.via, slot, &note);
-                retry_briskly_until(until, || wake_ups.store(slot, &input)).await?;
+                rule.update(&WakeUp::encode_note(foreign.via, &rule.slot, &note), until).await?;
             }
         }
         Ok(())
@@ -222,7 +197,15 @@ impl<'a> Driver<'a> {
         } else if is_overruling || (now >= from_epoch(operation.expires) && !operation.has_acted) {
             Err(operation.journal.explain(out_of_time(&operation)))
         } else {
-            match Run::finish(self, &mut operation).await {
+            let run = Run {
+                context: self.context,
+                store: &mut self.store,
+                operation: &mut operation,
+                properties: Properties::default(),
+                refusal: self.refusal.as_ref(),
+                timing: &timing,
+            };
+            match run.finish(self.properties.take()).await {
                 // The answer is stored before it is uploaded.
                 Ok(model) if is_in_rule && secret::is_in(&model) => {
                     Err(secret_in_rule().at("The answer cannot be kept in its rule"))
@@ -231,40 +214,27 @@ impl<'a> Driver<'a> {
                 Err(Interruption::Failed(error)) => Err(error),
                 Err(Interruption::Unstored(error)) => return Err(error),
                 Err(Interruption::HandedOver) => return Ok(()),
-                Err(Interruption::Over) => return self.let_go(&operation).await,
+                Err(Interruption::Over) => return self.release(&operation).await,
             }
         };
-        let has_table = matches!(self.store.backend, Backend::Table { .. });
-        if verdict.is_err() && !has_table && (self.refusal.is_some() || !operation.has_acted) {
+        let is_refused = verdict.is_err() && (self.refusal.is_some() || !operation.has_acted);
+        if is_refused && !self.store.has_table() {
             self.remember_refusal();
         }
         operation.answer = Some(self.context.answer(&operation.reply, verdict));
-        let may_pass = self.store.failing_since.is_none();
-        let until =
-            self.context.brief_deadline().max(if may_pass { timing.stop } else { Instant::now() });
-        let is_stored = match self
-            .store
-            .apply(Input::Save { operation: &operation, keeps_lease: true }, until)
-            .await
-        {
-            Ok(Effect::Work(_)) => true,
-            Ok(Effect::Leave) => return Ok(()),
-            Ok(_) => return self.let_go(&operation).await,
-            Err(error) if self.can_leave(&error, &timing) => return Err(error),
-            Err(_) => false,
-        };
-        self.upload(operation, is_stored).await
-    }
-
-    /// Whether a tick can be trusted to go on, after the store has failed with `error`.
-    pub(super) fn can_leave(&self, error: &Error, timing: &Timing) -> bool {
-        let is_brief =
-            self.store.failing_since.is_none_or(|since| since.elapsed() < LONGEST_OUTAGE);
-        error.is_retryable() && timing.resumes && is_brief
+        let until = if self.store.failing_since.is_none() { timing.stop } else { Instant::now() };
+        let save = Input::Save { operation: &operation, keeps_lease: true };
+        match self.store.apply(save, self.context.extend(until)).await {
+            Ok(Effect::Work(_)) => self.upload(operation, true).await,
+            Ok(Effect::Leave) => Ok(()),
+            Ok(_) => self.release(&operation).await,
+            Err(error) if timing.resumes && self.store.may_recover(&error) => Err(error),
+            Err(_) => self.upload(operation, false).await,
+        }
     }
 
     /// Ends a superseded request, and tells the later one what it has made.
-    async fn let_go(&mut self, operation: &Operation) -> Result<()> {
+    async fn release(&mut self, operation: &Operation) -> Result<()> {
         tracing::warn!("a later request about this resource has come, so this one stops");
         let until = self.context.deadline_in(Duration::MAX);
         self.store.apply(Input::Save { operation, keeps_lease: false }, until).await?;
@@ -273,36 +243,30 @@ impl<'a> Driver<'a> {
 
     /// Uploads the answer until it is taken or too late. If it `is_stored`, a tick can take over.
     async fn upload(&mut self, operation: Operation, is_stored: bool) -> Result<()> {
+        let context = self.context;
         let body = operation.answer.as_ref().map_or("", |answer| &answer.body);
-        let ends = self.context.deadline_in(Duration::MAX);
+        let ends = context.deadline_in(Duration::MAX);
         loop {
             let until = ends.min(Instant::now() + UPLOAD_ROUND);
-            let Err(error) = self.context.upload(&operation.reply, body, until).await else {
-                break;
+            let error = match context.upload(&operation.reply, body, until).await {
+                Err(error) if context.now() < operation.expires => error,
+                _ => break,
             };
-            if to_epoch(self.context.invocation.now()) >= operation.expires {
-                break;
-            }
-            let (save, brief) = (
-                Input::Save { operation: &operation, keeps_lease: until < ends },
-                self.context.brief_deadline(),
-            );
+            let save = Input::Save { operation: &operation, keeps_lease: until < ends };
+            let brief = context.brief_deadline();
             match if is_stored { self.store.apply(save, brief).await.ok() } else { None } {
-                Some(Effect::CleanUp | Effect::Stop) => return self.let_go(&operation).await,
-                _ if until >= ends => {
-                    return if self.has_ticks(&operation) { Ok(()) } else { Err(error) };
-                }
+                Some(Effect::CleanUp | Effect::Stop) => return self.release(&operation).await,
+                _ if until >= ends && self.has_ticks(&operation) => return Ok(()),
+                _ if until >= ends => return Err(error),
                 Some(Effect::Leave) => return Ok(()),
                 _ => {}
             }
         }
         // The rule goes even if the store is slow, or a tick would upload the answer again.
-        let is_closed = self.store.apply(Input::Close, self.context.brief_deadline()).await.is_ok();
+        let is_closed = self.store.apply(Input::Close, context.brief_deadline()).await.is_ok();
         let cleaned = self.clean_up().await;
-        if !is_closed
-            && let Err(error) =
-                self.store.apply(Input::Close, self.context.deadline_in(Duration::MAX)).await
-        {
+        let until = context.deadline_in(Duration::MAX);
+        if !is_closed && let Err(error) = self.store.apply(Input::Close, until).await {
             tracing::error!(%error, "the answer could not be recorded");
         }
         cleaned
@@ -310,116 +274,38 @@ impl<'a> Driver<'a> {
 
     /// Removes what a request that is over has left. After an error, Lambda tries again.
     async fn clean_up(&mut self) -> Result<()> {
-        let parts = self.store.entry().map_or(self.parts, |entry| entry.parts);
-        let wiped = self
-            .store
-            .write_parts(vec![String::new(); parts], self.context.deadline_in(TICK_PATIENCE));
-        let (wiped, removed) = tokio::join!(wiped, self.remove_rule());
+        let parts = vec![String::new(); self.store.entry().map_or(self.parts, |entry| entry.parts)];
+        let wiped = self.store.write_parts(parts, self.context.deadline_in(STORE_TIMEOUT));
+        let (wiped, deleted) = tokio::join!(wiped, self.delete_rule());
         let is_denied = self.refusal.as_ref().is_some_and(|it| !it.is_retryable());
-        match wiped.and(removed) {
+        match wiped.and(deleted) {
             // Nothing was made, and the answer has given the cause.
             Err(error) if is_denied && !error.is_retryable() => Ok(()),
             cleaned => cleaned,
         }
     }
 
-    pub(super) async fn remove_rule(&self) -> Result<()> {
-        let Some(Rule { wake_ups, slot, input }) = &self.rule else { return Ok(()) };
+    pub(super) async fn delete_rule(&self) -> Result<()> {
+        let Some((rule, input)) = &self.rule else { return Ok(()) };
+        let ends = self.context.invocation.ends;
         let input = match &self.store.backend {
-            Backend::Rule(_) if self.store.has_lasting_note() => return Ok(()),
+            Backend::Rule(RuleStore { current: Some(stored), .. }) => {
+                if matches!(&stored.content, Content::Note(it) if it.until > self.context.now()) {
+                    return Ok(());
+                }
+                let note = Note { url: stored.url_digest().unwrap_or_default(), ..Note::default() };
+                &WakeUp::encode_note(stored.via, &rule.slot, &note)
+            }
             // The slot is empty or another request's, or the read was stale.
-            Backend::Rule(RuleState { current: None, .. }) => {
-                return retry_until(self.context.invocation.ends, || wake_ups.sweep(slot))
-                    .await
-                    .map(drop);
-            }
-            Backend::Rule(RuleState { current: Some(stored), .. }) => {
-                let note = Note {
-                    until: 0,
-                    url: stored.url_digest().unwrap_or_default(),
-                    is_stopped: false,
-                    lost: None,
-                };
-                &WakeUp::encode_note(stored.via, slot, &note)
-            }
+            Backend::Rule(_) => return rule.delete_if_empty(ends).await,
             _ => input,
         };
-        let is_another = |input: &String| WakeUp::parse(input).is_ok_and(|it| it.slot != *slot);
-        let remove = || async {
-            wake_ups.remove(slot).await?;
-            if wake_ups.sweep(slot).await? || wake_ups.list(slot).await?.iter().any(is_another) {
-                return Ok(());
-            }
-            Err(Error::new(Code::ServiceInternalError, "The rule still has a target."))
-        };
-        let removed = retry_briskly_until(self.context.deadline_in(TICK_PATIENCE), remove).await;
-        if removed.is_err() && self.refusal.is_none() {
+        let deleted = rule.delete(self.context.deadline_in(STORE_TIMEOUT)).await;
+        if deleted.is_err() && self.refusal.is_none() {
             // With its input back, the rule's own ticks go on trying.
-            let _ = retry_briskly_until(
-                self.context.invocation.ends.min(Instant::now() + UPLOAD_ROUND),
-                || wake_ups.store(slot, input),
-            )
-            .await;
+            let _ = rule.update(input, ends.min(Instant::now() + UPLOAD_ROUND)).await;
         }
-        removed.map_err(|error| error.context("The wake-up could not be removed"))
-    }
-}
-
-impl Context<'_> {
-    pub(super) fn check_url(&self, reply: &Reply) -> Result<()> {
-        match url::Url::parse(&reply.url).as_ref().map(url::Url::scheme) {
-            Ok("https") => Ok(()),
-            Ok("http") if self.host.allows_http() => Ok(()),
-            _ => Err(Error::new(
-                Code::InvalidRequest,
-                "The ResponseURL is not an HTTPS URL, so the request was not run. Plain HTTP is \
-                 accepted only when AWS_ENDPOINT_URL is set.",
-            )),
-        }
-    }
-
-    /// At most `longest` from now, and with some of the invocation left for what follows.
-    pub(super) fn deadline_in(&self, longest: Duration) -> Instant {
-        Instant::now() + ((self.invocation.ends - Instant::now()) * 3 / 4).min(longest)
-    }
-
-    pub(super) fn brief_deadline(&self) -> Instant {
-        Instant::now() + ((self.invocation.ends - Instant::now()) / 3).min(BRIEF_PATIENCE)
-    }
-
-    fn answer(&self, reply: &Reply, verdict: Result<Value>) -> Answer {
-        let success = verdict.and_then(|attributes| {
-            let no_echo = self.definition.no_echo || secret::is_in(&attributes);
-            reply.success(attributes.as_object().unwrap_or(&Map::new()), no_echo)
-        });
-        log_outcome(&success);
-        Answer {
-            succeeded: success.is_ok(),
-            body: success.unwrap_or_else(|error| reply.failure(&error)),
-        }
-    }
-
-    /// Answers a request that is stored nowhere. An error asks Lambda to try again.
-    pub(super) async fn respond(
-        &self,
-        reply: &Reply,
-        expires: u64,
-        verdict: Result<Value>,
-    ) -> Result<()> {
-        let time_left = || between(self.invocation.now(), from_epoch(expires));
-        let until = self.deadline_in(time_left().max(BRIEF_PATIENCE));
-        let uploaded = self.upload(reply, &self.answer(reply, verdict).body, until).await;
-        if time_left() <= secs(1) { Ok(()) } else { uploaded }
-    }
-
-    /// Fails only if another try could succeed.
-    async fn upload(&self, reply: &Reply, body: &str, until: Instant) -> Result<()> {
-        let Err(error) = retry_briskly_until(until, || self.host.upload(&reply.url, body)).await
-        else {
-            return Ok(());
-        };
-        tracing::error!(%error, "CloudFormation was not answered");
-        if error.is_retryable() { Err(error) } else { Ok(()) }
+        deleted.map_err(|error| error.context("The wake-up could not be removed"))
     }
 }
 

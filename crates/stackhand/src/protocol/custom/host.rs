@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::{Refusals, Slot, Via};
+use super::refusals::Refusals;
+use super::wire::{Slot, Via};
 use crate::Result;
 
 /// The surroundings of a `Custom::` operation.
@@ -74,22 +75,22 @@ pub trait WakeUps: Send + Sync {
     fn limit(&self) -> usize;
 
     /// Shows, without changing an input, that a slot could be removed. `false` if `slot` is empty.
-    fn probe<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>>;
+    fn check_access<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>>;
 
     /// The inputs of every slot that shares `slot`'s name. The answer may be stale.
     fn list<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<Vec<String>>>;
 
     /// Stores a slot's first input, which starts its ticks.
-    fn arm<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>>;
+    fn create<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<()>>;
 
     /// Replaces the input. `false` means that the slot is gone.
-    fn store<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>>;
+    fn update<'a>(&'a self, slot: &'a Slot, input: &'a str) -> BoxFuture<'a, Result<bool>>;
 
     /// Removes the slot's input, if it has one.
-    fn remove<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>>;
+    fn remove_input<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<()>>;
 
     /// Removes what holds the slots of that name. `false` means that one still has an input.
-    fn sweep<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>>;
+    fn delete_if_empty<'a>(&'a self, slot: &'a Slot) -> BoxFuture<'a, Result<bool>>;
 }
 
 /// One event of a stack.

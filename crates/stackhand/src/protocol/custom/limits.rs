@@ -1,24 +1,19 @@
-//! Every duration and size of the protocol, and the times that follow from them.
+//! Every duration and size of the protocol.
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use super::wire::Operation;
-use crate::engine::{Deadline, ROLLBACK_ROOM};
-use crate::protocol::Invocation;
-use crate::time::{between, from_epoch, in_words};
+use crate::engine::ROLLBACK_ROOM;
 use crate::{mins, secs};
 
 pub(super) const LONGEST_SERVICE_TIMEOUT: Duration = mins(60);
 /// The answer is due this early at most, so that a tick can answer for an invocation that died.
-const LONGEST_MARGIN: Duration = secs(90);
+pub(super) const LONGEST_MARGIN: Duration = secs(90);
 /// How long steps get to report their own time-out before the handler is overruled.
-const LONGEST_GRACE: Duration = secs(10);
+pub(super) const LONGEST_GRACE: Duration = secs(10);
 /// How far this clock may be behind CloudFormation's, with time for an upload.
-const CLOCK_SLACK: Duration = secs(4);
+pub(super) const CLOCK_SLACK: Duration = secs(4);
 /// The longest that a tick takes to come, with some slack.
-const TICK: Duration = secs(70);
+pub(super) const TICK: Duration = secs(70);
 /// How long a response URL is signed for.
 pub(super) const URL_LIFETIME: Duration = mins(120);
 
@@ -42,9 +37,9 @@ pub(super) const UPLOAD_ROUND: Duration = secs(20);
 pub(super) const QUEUE_POLL: Duration = secs(2);
 
 /// For a read or a write that the operation can do without.
-pub(super) const BRIEF_PATIENCE: Duration = secs(3);
+pub(super) const BRIEF_TIMEOUT: Duration = secs(3);
 /// How long a delivery tries the store, if a tick will come in time.
-pub(super) const TICK_PATIENCE: Duration = secs(30);
+pub(super) const STORE_TIMEOUT: Duration = secs(30);
 /// After this long without the store, the one invocation that has the URL answers.
 pub(super) const LONGEST_OUTAGE: Duration = mins(5);
 pub(super) const LONGEST_SEARCH: Duration = mins(5);
@@ -75,45 +70,3 @@ pub(super) const PART_SIZE: usize = 350_000;
 pub(super) const RULE_JOURNAL_ROOM: usize = 520 + ROLLBACK_ROOM;
 /// A create leaves this much more, so that its updates fit too: they add an id and a difference.
 pub(super) const RULE_UPDATE_ROOM: usize = 320;
-
-/// When one invocation's work on an operation ends.
-pub(super) struct Timing {
-    /// When the steps time out.
-    pub(super) due: Deadline,
-    /// When this invocation stops the handler.
-    pub(super) stop: Instant,
-    /// Whether a later invocation goes on from there.
-    pub(super) resumes: bool,
-}
-
-impl Timing {
-    pub(super) fn new(invocation: &Invocation, operation: &Operation, has_ticks: bool) -> Self {
-        let timeout = secs(operation.plan.timeout).clamp(secs(1), LONGEST_SERVICE_TIMEOUT);
-        let (expires_at, margin) = (from_epoch(operation.expires), LONGEST_MARGIN.min(timeout / 4));
-        let grace = (margin / 2).min(LONGEST_GRACE);
-        let name = format!("ServiceTimeout ({})", in_words(timeout));
-        let due = Deadline { at: expires_at - margin, name };
-        let (overruled, work_ends) = (invocation.instant(due.at + grace), invocation.work_ends);
-        if overruled <= work_ends {
-            return Self { due, stop: overruled, resumes: false };
-        }
-        if has_ticks && invocation.wall_time(work_ends) + TICK <= expires_at {
-            return Self { due, stop: work_ends, resumes: true };
-        }
-        let grace = grace.min((work_ends - invocation.began) / 10);
-        let name = if has_ticks { due.name } else { "the function's timeout".to_owned() };
-        let due = Deadline { at: due.at.min(invocation.wall_time(work_ends - grace)), name };
-        Self { due, stop: work_ends, resumes: false }
-    }
-}
-
-/// When a delivery must answer, lease or no lease, or `None` if a tick is sure to come in time.
-///
-/// It is after a live invocation's own answer, and sooner for an earlier tick, so that of two that
-/// wait only one answers.
-pub(super) fn last_moment(invocation: &Invocation, expires: u64) -> Option<Instant> {
-    let left = between(invocation.now(), from_epoch(expires));
-    let reserve = (left / 8).max(CLOCK_SLACK.min(left / 2));
-    let wait = if left.is_zero() { LONGEST_GRACE } else { left - reserve };
-    (left < TICK).then(|| invocation.work_ends.min(Instant::now() + wait))
-}

@@ -11,8 +11,8 @@ use super::limits::{
     URL_LIFETIME,
 };
 use super::wire::{
-    Action, Entry, Item, Kind, Lease, Operation, Origin, Phase, Plan, Previous, Reply, Resource,
-    Search, Shape, Standing, Suspect,
+    Action, Candidate, Digests, Entry, Item, Kind, Lease, Operation, Origin, Phase, Plan, Previous,
+    Reply, Resource, Search, Standing,
 };
 
 /// One invocation, at work on one request.
@@ -151,7 +151,7 @@ fn admit(item: &mut Item, entry: &Entry, earlier: &Item, now: u64) {
         (resource.standing, resource.date) = (Standing::Held, resource.date.max(entry.date));
         entry.kind = match entry.kind {
             Kind::Undo => Kind::Delete,
-            Kind::Update if have_same_properties(&resource.shape, &entry.wanted) => Kind::Restore,
+            Kind::Update if have_same_properties(&resource.digests, &entry.wanted) => Kind::Restore,
             kind => kind,
         };
     } else if looks_made_up && follows_create && entry.kind == Kind::Undo {
@@ -160,9 +160,9 @@ fn admit(item: &mut Item, entry: &Entry, earlier: &Item, now: u64) {
         (operation.plan.action, operation.plan.id) = (Action::Create, None);
         (entry.kind, entry.id) = (Kind::Create, None);
     } else if entry.kind == Kind::Update {
-        let shape = if operation.plan.restores { &entry.wanted } else { &entry.old };
+        let digests = if operation.plan.restores { &entry.wanted } else { &entry.old };
         let held = Resource::new(entry.id.clone(), entry.date, Standing::Held);
-        admitted.resources.push(Resource { shape: shape.clone(), is_assumed: true, ..held });
+        admitted.resources.push(Resource { digests: digests.clone(), is_assumed: true, ..held });
     }
     operation.enter(Phase::Queue);
     admitted.requests.push(Entry { operation: Some(operation), ..entry });
@@ -172,7 +172,7 @@ fn admit(item: &mut Item, entry: &Entry, earlier: &Item, now: u64) {
     }
 }
 
-fn have_same_properties(one: &Option<Shape>, other: &Option<Shape>) -> bool {
+fn have_same_properties(one: &Option<Digests>, other: &Option<Digests>) -> bool {
     one.as_ref().zip(other.as_ref()).is_some_and(|(one, other)| one.all == other.all)
 }
 
@@ -241,40 +241,42 @@ fn begin(item: &Item, entry: &Entry, plan: &mut Plan) -> Phase {
     }
     let marked = entry.id.as_deref().and_then(Reply::marked_token);
     let replaced = if entry.kind == Kind::Undo { String::new() } else { plan.replaced_digest() };
-    let suspect = |lost: &Resource| {
+    let candidate = |lost: &Resource| {
         let origin = lost.origin.as_ref()?;
         // A delete must get the resource's own properties, and only this request has any.
-        let by_old = have_same_properties(&lost.shape, &entry.old)
-            || (lost.shape.is_none() && plan.action != Action::Delete);
+        let by_old = have_same_properties(&lost.digests, &entry.old)
+            || (lost.digests.is_none() && plan.action != Action::Delete);
         let has_properties =
-            by_old || lost.shape.is_none() || have_same_properties(&lost.shape, &entry.wanted);
+            by_old || lost.digests.is_none() || have_same_properties(&lost.digests, &entry.wanted);
         let is_undone = match marked {
             Some(token) => lost.is_made_by(token),
             None => entry.kind != Kind::Create && origin.replaces == replaced && has_properties,
         };
-        (is_undone && lost.standing < Standing::Held && lost.date <= entry.date).then(|| Suspect {
-            token: origin.token.clone(),
-            id: lost.id.clone(),
-            since: origin.date / 1000,
-            is_certain: lost.standing == Standing::Unreported,
-            by_old,
+        (is_undone && lost.standing < Standing::Held && lost.date <= entry.date).then(|| {
+            Candidate {
+                token: origin.token.clone(),
+                id: lost.id.clone(),
+                since: origin.date / 1000,
+                is_certain: lost.standing == Standing::Unreported,
+                by_old,
+            }
         })
     };
-    let mut suspects: Vec<_> = item.resources.iter().filter_map(suspect).collect();
+    let mut candidates: Vec<_> = item.resources.iter().filter_map(candidate).collect();
     let is_known =
         |token| item.requests.iter().any(|it| it.token.starts_with(token) && it.foreign.is_none());
-    if let Some(token) = marked.filter(|token| suspects.is_empty() && !is_known(*token)) {
+    if let Some(token) = marked.filter(|token| candidates.is_empty() && !is_known(*token)) {
         let token = token.to_owned();
         // A marker alone is no proof: under a reused RequestId it also names the earlier create.
-        suspects.push(Suspect { token, id: None, since: 0, is_certain: false, by_old: false });
+        candidates.push(Candidate { token, id: None, since: 0, is_certain: false, by_old: false });
     }
     let is_unsure = entry.kind == Kind::Update
         && plan.old_fingerprint.is_some()
         && !plan.restores
         && resource.is_none_or(|resource| resource.is_assumed);
     let may_follow_loss = is_unsure || (entry.kind == Kind::Undo && marked.is_none());
-    if may_follow_loss || !suspects.is_empty() {
-        Phase::Search(Search { suspects, is_unsure })
+    if may_follow_loss || !candidates.is_empty() {
+        Phase::Search(Search { candidates, is_unsure })
     } else {
         Phase::Handle
     }
@@ -282,11 +284,11 @@ fn begin(item: &Item, entry: &Entry, plan: &mut Plan) -> Phase {
 
 /// The properties in force decide on a replacement, since a request's old ones may never have been.
 fn revise(plan: &mut Plan, resource: &Resource, entry: &Entry) {
-    let Some((in_force, wanted)) = resource.shape.as_ref().zip(entry.wanted.as_ref()) else {
+    let Some((in_force, wanted)) = resource.digests.as_ref().zip(entry.wanted.as_ref()) else {
         return;
     };
     // Properties that never took effect may name a stranger's resource.
-    let sent = entry.old.iter().chain([wanted]).find(|shape| shape.all == in_force.all);
+    let sent = entry.old.iter().chain([wanted]).find(|digests| digests.all == in_force.all);
     plan.alias = in_force.alias.clone().or_else(|| sent?.alias.clone());
     if plan.action == Action::Delete {
         return;
@@ -294,7 +296,9 @@ fn revise(plan: &mut Plan, resource: &Resource, entry: &Entry) {
     plan.restores = false;
     if in_force.all == wanted.all {
         plan.restore();
-        if resource.touched_by.is_none() && !resource.is_assumed {
+        if resource.touched_by.is_some() {
+            plan.previous = Previous::Sent;
+        } else if !resource.is_assumed {
             plan.previous = Previous::Wanted;
         }
     } else if in_force.schema == wanted.schema && in_force.create_only != wanted.create_only {
@@ -315,10 +319,17 @@ fn save(item: &mut Item, index: usize, operation: Operation, now: u64) -> Effect
         let entry = item.requests[index].clone();
         let is_cleared = |it: &Resource| operation.cleared.iter().any(|token| it.is_made_by(token));
         item.resources.retain(|resource| !is_cleared(resource));
+        let succeeded = operation.answer.as_ref().is_some_and(|it| it.succeeded);
+        let is_in_place = entry.id.is_some() && operation.made_id() == entry.id.as_ref();
         match operation.plan.action {
+            // A replacement that has come upon the resource itself has changed it as an update would.
+            Action::Create if is_in_place && !succeeded => {
+                item.resources.retain(|it| it.id.is_some() || !it.is_made_by(&entry.token));
+                record_update(item, &entry, &operation);
+            }
             Action::Create => record_create(item, &entry, &operation, is_superseded, now),
             Action::Update => record_update(item, &entry, &operation),
-            Action::Delete if operation.answer.as_ref().is_some_and(|it| it.succeeded) => {
+            Action::Delete if succeeded => {
                 item.resources.retain(|it| it.id != entry.id || it.date > entry.date);
             }
             Action::Delete => {}
@@ -352,13 +363,10 @@ fn record_create(
         if id.is_none() && operation.answer.is_some() && !operation.has_acted {
             return;
         }
+        let replaces = operation.plan.replaced_digest();
         let mut made = own.unwrap_or_else(|| Resource {
-            shape: entry.wanted.clone().map(|shape| Shape { alias: None, ..shape }),
-            origin: Some(Origin::new(
-                entry.token.clone(),
-                entry.date,
-                operation.plan.replaced_digest(),
-            )),
+            digests: entry.wanted.clone().map(|digests| Digests { alias: None, ..digests }),
+            origin: Some(Origin::new(entry.token.clone(), entry.date, replaces)),
             ..Resource::new(None, entry.date, Standing::Unreported)
         });
         made.id = id.cloned();
@@ -401,6 +409,6 @@ fn record_update(item: &mut Item, entry: &Entry, operation: &Operation) {
 
 fn put_in_force(resource: &mut Resource, entry: &Entry, operation: &Operation) {
     let alias = operation.plan.alias.clone().filter(|_| resource.id == entry.id);
-    resource.shape = entry.wanted.clone().map(|shape| Shape { alias, ..shape });
+    resource.digests = entry.wanted.clone().map(|digests| Digests { alias, ..digests });
     (resource.is_assumed, resource.touched_by) = (false, None);
 }

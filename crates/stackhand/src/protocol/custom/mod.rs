@@ -4,6 +4,7 @@
 //! `machine` decides, `store` keeps its item, and `admission`, `driver` and `phases` perform its effects.
 
 mod admission;
+mod context;
 mod driver;
 mod host;
 mod limits;
@@ -11,12 +12,16 @@ mod machine;
 mod phases;
 mod progress_log;
 mod refusals;
+mod rule;
 mod search;
+mod stack_events;
 mod store;
+mod timing;
 mod wire;
 
 use tracing::Instrument;
 
+use self::context::Context;
 use self::driver::Driver;
 pub use self::host::{
     Condition, CustomHost, EventPage, Row, StackEvent, StackEvents, Table, WakeUps,
@@ -27,13 +32,6 @@ pub use self::wire::{CustomEvent, MARKER, Slot, Via, WakeUp};
 use super::Invocation;
 use crate::engine::{Definition, Factory};
 use crate::{Result, secret};
-
-struct Context<'a> {
-    definition: &'a Definition,
-    factory: Factory<'a>,
-    host: &'a dyn CustomHost,
-    invocation: &'a Invocation,
-}
 
 impl CustomEvent {
     /// Records the request and carries it out, unless it is over or another invocation has it.

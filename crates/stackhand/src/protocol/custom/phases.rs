@@ -10,13 +10,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
-use super::driver::Driver;
-use super::limits::{LEASE, LEASE_IN_USE, RENEW_AFTER, TICK_PATIENCE, Timing};
+use super::context::Context;
+use super::limits::{LEASE, LEASE_IN_USE, RENEW_AFTER, STORE_TIMEOUT};
 use super::machine::{Effect, Input};
 use super::progress_log::ProgressLog;
 use super::search::{Findings, Searcher};
-use super::store::Backend;
-use super::wire::{Action, Lost, Operation, Phase, Previous, Properties, Resource, Search, WakeUp};
+use super::store::{Backend, Store};
+use super::timing::Timing;
+use super::wire::{Action, Lost, Operation, Phase, Previous, Properties, Resource, Search};
 use crate::engine::{Change, Deadlines, Execution, JOURNAL_ROOM, Progress, Room};
 use crate::request::Facts;
 use crate::text::digest;
@@ -51,62 +52,51 @@ impl Interruption {
 }
 
 pub(super) struct Run<'r, 'a> {
-    driver: &'r mut Driver<'a>,
-    operation: &'r mut Operation,
-    properties: Properties,
-    timing: Timing,
+    pub(super) context: &'a Context<'a>,
+    pub(super) store: &'r mut Store<'a>,
+    pub(super) operation: &'r mut Operation,
+    pub(super) properties: Properties,
+    /// Why the request may change nothing, unless it deletes or restores.
+    pub(super) refusal: Option<&'r Error>,
+    pub(super) timing: &'r Timing,
 }
 
-impl<'r, 'a> Run<'r, 'a> {
-    /// Returns the attributes, or null if there are none.
-    pub(super) async fn finish(
-        driver: &'r mut Driver<'a>,
-        operation: &'r mut Operation,
-    ) -> Result<Value, Interruption> {
-        operation.journal.require_revision(driver.context.definition.revision)?;
-        let timing = driver.timing(operation);
-        let properties = match driver.properties.take() {
+impl Run<'_, '_> {
+    /// Returns the attributes, or null if there are none. It loads the properties unless they are `known`.
+    pub(super) async fn finish(mut self, known: Option<Properties>) -> Result<Value, Interruption> {
+        self.operation.journal.require_revision(self.context.definition.revision)?;
+        let until = self.context.deadline_in(STORE_TIMEOUT);
+        let properties = match known {
             Some(properties) => Ok(properties),
-            None => {
-                driver
-                    .store
-                    .properties(&operation.payload, driver.context.deadline_in(TICK_PATIENCE))
-                    .await
-            }
+            None => self.store.properties(&self.operation.payload, until).await,
         };
-        let mut run = Self { driver, operation, properties: Properties::default(), timing };
-        run.properties = properties.map_err(|error| run.unstored(error))?;
+        self.properties = properties.map_err(|error| self.unstored(error))?;
         loop {
-            let next = match run.operation.phase.clone() {
-                Phase::Search(search) => run.search(search).await?,
-                Phase::Remove(lost) => run.remove(lost).await?,
-                Phase::Queue | Phase::Handle => match run.handle().await {
-                    Err(Interruption::Failed(error)) if run.replans(&error) => Phase::Handle,
+            let next = match self.operation.phase.clone() {
+                Phase::Search(search) => self.search(search).await?,
+                Phase::Remove(lost) => self.remove(lost).await?,
+                Phase::Queue | Phase::Handle => match self.handle().await {
+                    Err(Interruption::Failed(error)) if self.replans(&error) => Phase::Handle,
                     ended => return ended,
                 },
             };
-            run.operation.enter(next);
-            run.save(true).await?;
+            self.operation.enter(next);
+            self.save(true).await?;
         }
     }
 
     async fn search(&mut self, search: Search) -> Result<Phase, Interruption> {
-        let (context, request) = (self.driver.context, self.request()?);
+        let (context, request) = (self.context, self.request()?);
+        let fingerprint = |old| Some(context.definition.fingerprint(&self.properties.select(old)?));
         let searcher = Searcher {
             // A handler that cannot start fails in the next phase, unless nothing is left to do there.
             handler: (context.factory)().ok(),
             events: context.host.stack_events(),
-            fingerprints: [true, false].map(|old| {
-                self.properties
-                    .select(old)
-                    .map(|it| context.definition.fingerprint(&it))
-                    .unwrap_or_default()
-            }),
-            known: self.driver.store.item.resources.iter().flat_map(Resource::names).collect(),
+            fingerprints: [true, false].map(|old| fingerprint(old).unwrap_or_default()),
+            known: self.store.item.resources.iter().flat_map(Resource::names).collect(),
             properties: self.properties.clone(),
             operation: self.operation.clone(),
-            suspects: search.suspects,
-            is_unsure: search.is_unsure,
+            search,
         };
         let deadlines = Deadlines::new(request.started_at(), self.timing.due.clone(), false);
         let (steps, journal) = (|op| searcher.run(op).boxed(), self.operation.journal.clone());
@@ -126,8 +116,8 @@ impl<'r, 'a> Run<'r, 'a> {
         if !lost.is_empty() || (plan.action == Action::Delete && !plan.is_void) {
             request = request.with_token(&digest(&[&request.token(), &id]));
         }
-        let request = request
-            .of_resource(self.driver.store.item.resource(Some(&id)).and_then(|it| it.creation()));
+        let request =
+            request.of_resource(self.store.item.resource(Some(&id)).and_then(|it| it.creation()));
         let context = format!("A cancelled request made {id}, which could not be deleted");
         self.delete(id, last, request).await.map_err(|stop| stop.explain(&context))?;
         Ok(if lost.is_empty() { Phase::Handle } else { Phase::Remove(lost) })
@@ -141,7 +131,7 @@ impl<'r, 'a> Run<'r, 'a> {
     ) -> Result<(), Interruption> {
         // They may say what to keep.
         let last = last.ok_or_else(delete_lacks_properties)?;
-        let last = self.driver.context.definition.if_valid(Some(last));
+        let last = self.context.definition.if_valid(Some(last));
         match self.change(Change::Delete { id, last }, request).await {
             Err(Interruption::Failed(error)) if error.code() == Code::NotFound => {
                 tracing::warn!(aws_code = error.aws_code(), "the delete's NotFound counts as done");
@@ -152,7 +142,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     async fn handle(&mut self) -> Result<Value, Interruption> {
-        let (definition, plan) = (self.driver.context.definition, self.operation.plan.clone());
+        let (definition, plan) = (self.context.definition, self.operation.plan.clone());
         let (id, want) = (plan.alias.or(plan.id).unwrap_or_default(), self.properties.new.clone());
         let want = match (plan.action, want) {
             (Action::Delete, _) if plan.is_void => return Ok(Value::Null),
@@ -175,7 +165,7 @@ impl<'r, 'a> Run<'r, 'a> {
             definition.schema()?.refuse_read_only(&want)?;
             definition.accept(&want)?;
         }
-        let change = match (plan.action, &self.driver.refusal) {
+        let change = match (plan.action, self.refusal) {
             (Action::Create, Some(refusal)) => return Err(refusal.clone().into()),
             (Action::Create, None) => Change::Create { want },
             _ if plan.previous == Previous::Wanted => {
@@ -187,7 +177,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn is_untouched(&self) -> bool {
-        let resource = self.driver.store.item.resource(self.operation.plan.id.as_ref());
+        let resource = self.store.item.resource(self.operation.plan.id.as_ref());
         let token = self.operation.reply.token();
         resource.is_none_or(|it| it.touched_by.as_ref().is_none_or(|by| *by == token))
     }
@@ -204,7 +194,7 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Changes the plan if the handler has asked for a new resource, as CloudFormation does for a
     /// registry type. Returns whether there is something else to try.
     fn replans(&mut self, error: &Error) -> bool {
-        let (definition, plan) = (self.driver.context.definition, &mut self.operation.plan);
+        let (definition, plan) = (self.context.definition, &mut self.operation.plan);
         if error.code() != Code::NotUpdatable || plan.action != Action::Update {
             return false;
         }
@@ -219,8 +209,8 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn request(&self) -> Result<Request> {
-        let (context, operation) = (self.driver.context, &*self.operation);
-        let resource = self.driver.store.item.resource(operation.plan.id.as_ref());
+        let (context, operation) = (self.context, &*self.operation);
+        let resource = self.store.item.resource(operation.plan.id.as_ref());
         let request = Request::new(Facts {
             origin: operation.reply.origin(operation.stamp()),
             properties: self.properties.new.clone().unwrap_or_default(),
@@ -236,18 +226,15 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn room(&self) -> Room {
-        let Backend::Rule(rule) = &self.driver.store.backend else { return JOURNAL_ROOM };
-        let fixed = WakeUp::fixed_size(rule.wake_ups.via(), &rule.slot, self.operation);
-        Room {
-            characters: rule.wake_ups.limit().saturating_sub(fixed),
-            remedy: "Return less from the handler's steps, shorten the properties, or name a table in \
-                     STACKHAND_TABLE.",
+        match &self.store.backend {
+            Backend::Rule(rule) => rule.room(self.operation),
+            _ => JOURNAL_ROOM,
         }
     }
 
     /// Runs one of the handler's methods.
     async fn change(&mut self, change: Change, request: Request) -> Result<Value, Interruption> {
-        let context = self.driver.context;
+        let context = self.context;
         let (is_delete, may_roll_back) =
             (change.is_delete(), context.definition.may_roll_back(&change));
         let deadlines =
@@ -256,10 +243,9 @@ impl<'r, 'a> Run<'r, 'a> {
         let started =
             Execution::start(context.factory, change, request, journal, deadlines, self.room());
         let mut execution = started.map_err(|error| self.operation.journal.explain(error))?;
-        if let Some(refusal) =
-            self.driver.refusal.clone().filter(|_| !is_delete && !self.operation.plan.restores)
+        if let Some(refusal) = self.refusal.filter(|_| !is_delete && !self.operation.plan.restores)
         {
-            execution.replay().refuse_calls(refusal);
+            execution.replay().refuse_calls(refusal.clone());
         }
         let model = self.drive(&mut execution).await?;
         let unidentified =
@@ -283,7 +269,7 @@ impl<'r, 'a> Run<'r, 'a> {
     fn note_progress(&mut self, execution: &Execution, succeeded: bool) -> Result<()> {
         let operation = &mut *self.operation;
         operation.journal = execution.replay().journal();
-        if matches!(self.driver.store.backend, Backend::Table { .. }) {
+        if self.store.has_table() {
             operation.secrets = secret::within(&operation.journal);
         }
         let has_begun = operation.journal.open.is_some() || !operation.journal.finished.is_empty();
@@ -291,13 +277,18 @@ impl<'r, 'a> Run<'r, 'a> {
         let Some(id) = execution.replay().id().filter(|_| operation.is_creating()) else {
             return Ok(());
         };
-        self.driver.context.definition.schema()?.check_identifier(&id)?;
-        // Under another id, the resource that CloudFormation holds would be deleted as the old or the
-        // failed one. Under its own, a failed replacement would be rolled back as an update in place.
+        self.context.definition.schema()?.check_identifier(&id)?;
+        // A replacement may turn out to be the resource that CloudFormation holds. Under another id,
+        // that would be deleted as the old one. And only a failure under its own id is rolled back,
+        // which is needed once a step may have changed it.
         match operation.plan.id.clone().filter(|_| operation.plan.is_about(&id)) {
             Some(held) if succeeded => operation.reply.id = held,
-            Some(_) if matches!(self.driver.store.backend, Backend::Table { .. }) => {}
-            // The held resource may now bear this request's stamp, by which a plain marker's delete goes.
+            Some(held) if self.store.has_table() && operation.has_acted => {
+                operation.reply.id = held
+            }
+            Some(_) if self.store.has_table() => {}
+            // Without a table that rollback would replace it. And it may now bear this request's stamp,
+            // by which a plain marker's delete goes.
             Some(_) => operation.reply.id = format!("{}-in-use", operation.reply.marker()),
             None => operation.reply.id = id,
         }
@@ -306,14 +297,13 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// When the lease was last written.
     fn leased_at(&self) -> SystemTime {
-        let lease = self.driver.store.operation().and_then(|operation| operation.lease.as_ref());
+        let lease = self.store.operation().and_then(|operation| operation.lease.as_ref());
         from_epoch(lease.map_or(0, |lease| lease.until.saturating_sub(LEASE.as_secs())))
     }
 
     /// Lets the handler work until `until`, and only while the lease is fresh, also after a stall.
     async fn step(&self, execution: &mut Execution, until: Instant) -> Progress {
-        let (invocation, lapses_at) =
-            (self.driver.context.invocation, self.leased_at() + LEASE_IN_USE);
+        let (invocation, lapses_at) = (self.context.invocation, self.leased_at() + LEASE_IN_USE);
         let mut work =
             pin!(invocation.advance(execution, until.min(invocation.instant(lapses_at))));
         poll_fn(|task| match invocation.now() < lapses_at {
@@ -324,8 +314,8 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     async fn advance(&mut self, execution: &mut Execution) -> Result<Value, Interruption> {
-        let invocation = self.driver.context.invocation;
-        let Timing { stop, resumes, .. } = self.timing;
+        let invocation = self.context.invocation;
+        let Timing { stop, resumes, .. } = *self.timing;
         let (mut wake_at, mut log) = (None::<Instant>, ProgressLog::new(&self.properties));
         loop {
             let renew_at = invocation.instant(self.leased_at() + RENEW_AFTER);
@@ -380,9 +370,9 @@ impl<'r, 'a> Run<'r, 'a> {
 
     /// Stores the operation before the next step. It fails if this invocation must not go on.
     async fn save(&mut self, keeps_lease: bool) -> Result<(), Interruption> {
-        let until = self.timing.stop.max(self.driver.context.brief_deadline());
+        let until = self.context.extend(self.timing.stop);
         let save = Input::Save { operation: self.operation, keeps_lease };
-        match self.driver.store.apply(save, until).await {
+        match self.store.apply(save, until).await {
             Ok(Effect::Work(_)) => Ok(()),
             Ok(Effect::Leave | Effect::Wait) => Err(Interruption::HandedOver),
             Ok(Effect::Stop | Effect::CleanUp) => Err(Interruption::Over),
@@ -392,7 +382,7 @@ impl<'r, 'a> Run<'r, 'a> {
 
     fn unstored(&self, error: Error) -> Interruption {
         let error = error.context("The operation's progress cannot be stored");
-        match self.driver.can_leave(&error, &self.timing) {
+        match self.timing.resumes && self.store.may_recover(&error) {
             true => Interruption::Unstored(error),
             false => self.operation.journal.explain(error).into(),
         }

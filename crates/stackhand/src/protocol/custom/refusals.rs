@@ -18,12 +18,12 @@ const MOST_REFUSALS: usize = 500;
 pub struct Refusals(Mutex<VecDeque<(String, u64)>>);
 
 /// An update and its exact reversal, as digests.
-pub(super) struct Change {
+pub(super) struct Update {
     forward: String,
     backward: String,
 }
 
-impl Change {
+impl Update {
     pub(super) fn of(item: &str, entry: &Entry) -> Option<Self> {
         let (id, old, new) =
             (entry.id.as_ref()?, &entry.old.as_ref()?.all, &entry.wanted.as_ref()?.all);
@@ -35,20 +35,20 @@ impl Change {
 }
 
 impl Refusals {
-    pub(super) fn add(&self, change: &Change, now: u64) {
+    pub(super) fn add(&self, update: &Update, now: u64) {
         let mut refusals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        refusals.retain(|(refused, _)| *refused != change.forward);
-        refusals.push_front((change.forward.clone(), now));
+        refusals.retain(|(refused, _)| *refused != update.forward);
+        refusals.push_front((update.forward.clone(), now));
         refusals.truncate(MOST_REFUSALS);
     }
 
-    /// Whether `change` exactly reverses a recent refusal, which is then forgotten.
-    pub(super) fn take_reversed(&self, change: &Change, now: u64) -> bool {
+    /// Whether `update` exactly reverses a recent refusal, which is then forgotten.
+    pub(super) fn take_reversed(&self, update: &Update, now: u64) -> bool {
         let mut refusals = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         refusals.retain(|(refused, at)| {
-            *refused != change.forward && at + LONGEST_SERVICE_TIMEOUT.as_secs() > now
+            *refused != update.forward && at + LONGEST_SERVICE_TIMEOUT.as_secs() > now
         });
-        let index = refusals.iter().position(|(refused, _)| *refused == change.backward);
+        let index = refusals.iter().position(|(refused, _)| *refused == update.backward);
         index.and_then(|index| refusals.remove(index)).is_some()
     }
 }

@@ -4,7 +4,10 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use super::{Action, Entry, Operation, Phase, Plan, Properties, Reply, Shape};
+use super::item::{Digests, Entry};
+use super::operation::{Action, Operation, Phase, Plan};
+use super::properties::Properties;
+use super::response::Reply;
 use crate::engine::{Definition, Journal};
 use crate::protocol::custom::limits::LONGEST_SERVICE_TIMEOUT;
 use crate::protocol::fields::Fields;
@@ -15,8 +18,6 @@ use crate::{Code, Error, Result};
 
 /// A `Custom::` request.
 pub struct CustomEvent {
-    /// The function or topic that the template names.
-    pub service_token: Option<String>,
     /// The `Type` in the template.
     pub resource_type: Option<String>,
     pub(crate) reply: Reply,
@@ -43,7 +44,6 @@ impl CustomEvent {
         let physical_id = event.text("PhysicalResourceId");
         let old = "OldResourceProperties";
         Self {
-            service_token: event.text("ServiceToken"),
             resource_type: event.text("ResourceType"),
             reply: Reply::to(event, physical_id.clone()),
             request_type: event.text("RequestType").unwrap_or_default(),
@@ -118,20 +118,20 @@ impl CustomEvent {
             let [create_only, conditional] =
                 definition.replacing_values(&properties).map(|it| short_digest(&it.to_string()));
             let schema = definition.schema_digest().to_owned();
-            (Shape { all, schema, create_only, conditional, alias: None }, properties)
+            (Digests { all, schema, create_only, conditional, alias: None }, properties)
         };
         let (mut wanted, new) = sent.map(read).unzip();
         let (mut old, old_properties) = sent_old.map(read).unzip();
         let sets = [(&mut wanted, &new, &old_properties), (&mut old, &old_properties, &new)];
-        for (shape, own, other) in sets {
-            if let (Some(id), Some(shape), Some(own)) = (translated, shape, own) {
-                shape.alias = alias(definition, id, own, other.as_ref())?;
+        for (digests, own, other) in sets {
+            if let (Some(id), Some(digests), Some(own)) = (translated, digests, own) {
+                digests.alias = alias(definition, id, own, other.as_ref())?;
             }
         }
 
         let fingerprint = |properties: &Value| definition.fingerprint(properties).without_all();
         plan.new_fingerprint = new.as_ref().filter(|_| !is_delete).map(fingerprint);
-        plan.alias = old.as_ref().or(wanted.as_ref()).and_then(|shape| shape.alias.clone());
+        plan.alias = old.as_ref().or(wanted.as_ref()).and_then(|digests| digests.alias.clone());
         if let Some((old, wanted)) = old.as_ref().zip(wanted.as_ref()) {
             if old.create_only != wanted.create_only {
                 plan.action = Action::Create;
@@ -141,7 +141,7 @@ impl CustomEvent {
             plan.old_fingerprint = old_properties.as_ref().filter(|_| may_replace).map(fingerprint);
         }
 
-        let (reply, asked) = (&self.reply, wanted.as_ref().map_or("", |shape| &shape.all));
+        let (reply, asked) = (&self.reply, wanted.as_ref().map_or("", |digests| &digests.all));
         let key = digest(&[&reply.url, reply.request_id(), &self.request_type, &reply.id, asked]);
         let arrival = between(SystemTime::UNIX_EPOCH, now).as_millis().try_into();
         let date = reply.date().map_or(arrival.unwrap_or(u64::MAX), |it| it.saturating_mul(1000));

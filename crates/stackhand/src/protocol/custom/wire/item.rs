@@ -4,7 +4,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Operation, Slot, Via, is_default};
+use super::is_default;
+use super::operation::{Action, Operation};
+use super::response::Reply;
+use super::wake_up::{Slot, Via};
 use crate::Result;
 use crate::engine::{newer, unreadable};
 use crate::protocol::fields::Fields;
@@ -24,9 +27,10 @@ pub(crate) struct Item {
 }
 
 /// Of two requests with one date, the later kind here is the later request.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
+    #[default]
     Create,
     Update,
     /// An Update that wanted the properties in force.
@@ -37,7 +41,7 @@ pub(crate) enum Kind {
 }
 
 /// One request. It outlasts its operation, and holds no property and no URL itself.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     /// A digest of the URL and of what is asked for.
     pub(crate) key: String,
@@ -57,9 +61,9 @@ pub(crate) struct Entry {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) operation: Option<Operation>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) wanted: Option<Shape>,
+    pub(crate) wanted: Option<Digests>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) old: Option<Shape>,
+    pub(crate) old: Option<Digests>,
 }
 
 /// Where another request keeps its state, if that is in a rule.
@@ -76,7 +80,7 @@ pub(crate) struct Foreign {
 
 /// Digests of a set of properties.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Shape {
+pub(crate) struct Digests {
     /// Of the properties as they were sent.
     pub(crate) all: String,
     /// Of the schema. The next two compare only under the same one.
@@ -89,10 +93,11 @@ pub(crate) struct Shape {
 }
 
 /// How much CloudFormation can know of a physical resource.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Standing {
     /// No answer has named it.
+    #[default]
     Unreported,
     /// An answer named it, which CloudFormation may have ignored.
     Reported,
@@ -100,7 +105,7 @@ pub(crate) enum Standing {
     Held,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Resource {
     /// `None` while a create that has begun has identified nothing.
     pub(crate) id: Option<String>,
@@ -108,8 +113,8 @@ pub(crate) struct Resource {
     pub(crate) date: u64,
     pub(crate) standing: Standing,
     /// The properties in force.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) shape: Option<Shape>,
+    #[serde(rename = "shape", default, skip_serializing_if = "is_default")]
+    pub(crate) digests: Option<Digests>,
     /// Whether those are known only as a request's old properties.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_assumed: bool,
@@ -156,6 +161,11 @@ impl Item {
         self.requests.iter().find(|entry| entry.key == key)
     }
 
+    /// The operation of the request that has this key, unless that is over.
+    pub(crate) fn operation(&self, key: &str) -> Option<&Operation> {
+        self.entry(key)?.operation.as_ref()
+    }
+
     pub(crate) fn resource(&self, id: Option<&String>) -> Option<&Resource> {
         self.resources.iter().find(|resource| id.is_some() && resource.id.as_ref() == id)
     }
@@ -167,26 +177,16 @@ impl Item {
 
 impl Entry {
     pub(crate) fn new(key: String, date: u64, operation: Operation) -> Self {
-        let (kind, token, id) =
-            (operation.kind(), operation.reply.token(), operation.plan.id.clone());
-        Self { token, id, operation: Some(operation), ..Self::closed(key, date, kind) }
-    }
-
-    /// A request that is over, and of which nothing more is known.
-    pub(crate) fn closed(key: String, date: u64, kind: Kind) -> Self {
-        let (token, id, foreign) = (String::new(), None, None);
-        Self {
-            key,
-            date,
-            kind,
-            token,
-            id,
-            parts: 0,
-            foreign,
-            operation: None,
-            wanted: None,
-            old: None,
-        }
+        let (reply, id) = (&operation.reply, operation.plan.id.clone());
+        let is_undo = |id| Reply::is_marker(id) || reply.looks_made_up(id);
+        let kind = match (operation.plan.action, id.as_deref()) {
+            (Action::Delete, Some(id)) if is_undo(id) => Kind::Undo,
+            (Action::Delete, _) => Kind::Delete,
+            (_, Some(_)) => Kind::Update,
+            (_, None) => Kind::Create,
+        };
+        let token = reply.token();
+        Self { key, date, kind, token, id, operation: Some(operation), ..Self::default() }
     }
 
     /// Drops the URL and the properties.
@@ -204,12 +204,12 @@ impl Entry {
 
 impl Resource {
     pub(crate) fn new(id: Option<String>, date: u64, standing: Standing) -> Self {
-        Self { id, date, standing, shape: None, is_assumed: false, touched_by: None, origin: None }
+        Self { id, date, standing, ..Self::default() }
     }
 
     /// Its physical id, and what the handler calls it if that differs.
     pub(crate) fn names(&self) -> impl Iterator<Item = String> {
-        self.id.iter().chain(self.shape.iter().flat_map(|shape| &shape.alias)).cloned()
+        self.id.iter().chain(self.digests.iter().flat_map(|digests| &digests.alias)).cloned()
     }
 
     /// When its create identified it, and whether that create failed.

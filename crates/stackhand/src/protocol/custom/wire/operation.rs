@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Payload, Reply, is_default};
+use super::is_default;
+use super::properties::Payload;
+use super::response::Reply;
 use crate::Secret;
 use crate::engine::Journal;
 use crate::stamp::{Fingerprint, Stamp, short_digest};
@@ -73,7 +75,8 @@ pub(crate) enum Phase {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Search {
     /// With none, nothing is remembered, and stamps and the stack's events must tell.
-    pub(crate) suspects: Vec<Suspect>,
+    #[serde(rename = "suspects")]
+    pub(crate) candidates: Vec<Candidate>,
     /// Whether the properties in force are unknown, and matter.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_unsure: bool,
@@ -81,7 +84,7 @@ pub(crate) struct Search {
 
 /// A create whose result CloudFormation may never have learnt.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Suspect {
+pub(crate) struct Candidate {
     /// Its token, or the start of that.
     pub(crate) token: String,
     pub(crate) id: Option<String>,
@@ -101,8 +104,9 @@ pub(crate) struct Lost {
     pub(crate) by_old: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Action {
+    #[default]
     Create,
     Update,
     Delete,
@@ -118,7 +122,7 @@ pub(crate) enum Previous {
     Unknown,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub(crate) action: Action,
     /// The resource as it exists. With `Create`, it is the one being replaced.
@@ -149,18 +153,8 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn new(action: Action, id: Option<String>, timeout: u64) -> Self {
-        Self {
-            action,
-            is_void: id.as_deref().is_some_and(Reply::is_marker),
-            id,
-            alias: None,
-            timeout,
-            new_fingerprint: None,
-            old_fingerprint: None,
-            restores: false,
-            may_replace: None,
-            previous: Previous::Sent,
-        }
+        let is_void = id.as_deref().is_some_and(Reply::is_marker);
+        Self { action, id, timeout, is_void, ..Self::default() }
     }
 
     /// Makes this an update in place. If the old properties called for a replacement, they never
@@ -210,17 +204,6 @@ impl Operation {
             payload: Payload::Parts(0),
             cleared: Vec::new(),
             answer: None,
-        }
-    }
-
-    pub(crate) fn kind(&self) -> Kind {
-        match (self.plan.action, &self.plan.id) {
-            (Action::Delete, Some(id)) if Reply::is_marker(id) || self.reply.looks_made_up(id) => {
-                Kind::Undo
-            }
-            (Action::Delete, _) => Kind::Delete,
-            (_, Some(_)) => Kind::Update,
-            (_, None) => Kind::Create,
         }
     }
 

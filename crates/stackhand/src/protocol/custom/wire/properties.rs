@@ -14,7 +14,7 @@ use crate::protocol::fields::LARGEST_PROPERTIES;
 use crate::text::ascii_json;
 
 /// Two sets of properties, with every character escaped.
-const LARGEST_INFLATED: usize = 8 * LARGEST_PROPERTIES;
+pub(super) const LARGEST_INFLATED: usize = 8 * LARGEST_PROPERTIES;
 /// Below this, base64 costs more than deflate saves.
 const SMALLEST_WORTH_PACKING: usize = 400;
 
@@ -87,40 +87,5 @@ impl Difference {
         old.extend(self.0.clone());
         old.retain(|_, value| !value.is_null());
         old.into()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn every_payload_is_ascii_and_opens_whole() {
-        let mut random = fastrand::Rng::with_seed(11);
-        let alphabet = ['a', 'b', '"', '\\', '\n', '\u{1}', 'é', '😀', ' '];
-        for length in 0..120 {
-            let mut text =
-                || String::from_iter((0..length).filter_map(|_| random.choice(alphabet)));
-            let (new, old) = (json!({"A": [text(), {"B": text()}], "C": 1}), json!({"D": text()}));
-            let stored = ascii_json(&Properties::of(Some(new.clone()), Some(&old)).payload());
-            assert!(stored.is_ascii());
-            let opened = match serde_json::from_str(&stored).unwrap() {
-                Payload::Plain(properties) => properties,
-                Payload::Packed(packed) => unpack(&packed).unwrap(),
-                Payload::Parts(_) => unreachable!(),
-            };
-            assert_eq!((opened.old(), opened.new), (Some(old), Some(new)));
-        }
-    }
-
-    #[test]
-    fn a_compression_bomb_is_refused() {
-        let open = |padding| {
-            let padded = format!(r#"{{"new":1{}}}"#, " ".repeat(padding));
-            unpack::<Properties>(&BASE64.encode(compress_to_vec(padded.as_bytes(), 1)))
-        };
-        assert!(open(LARGEST_INFLATED).is_none() && open(100).is_some());
     }
 }

@@ -175,21 +175,3 @@ impl Reply {
         ))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_requests_date_comes_from_its_url_in_either_form() {
-        let date = |query: &str| {
-            let event = json!({"ResponseURL": format!("https://bucket.example/a%7Cb?{query}")});
-            Reply::to(&Fields::parse(&event.to_string()), None).date()
-        };
-        assert_eq!(date("X-Amz-Expires=7199&X-Amz-Date=20300101T000130Z"), Some(1_893_456_090));
-        assert_eq!(date("AWSAccessKeyId=a&Expires=1893463290"), Some(1_893_456_090));
-        for query in ["", "X-Amz-Date=2030", "X-Amz-Date=2030é101T000130Z", "Expires=1"] {
-            assert_eq!(date(query), None, "{query}");
-        }
-    }
-}

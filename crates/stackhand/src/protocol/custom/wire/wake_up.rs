@@ -3,8 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::earlier::LostCreate;
-use super::{Answer, Lease, Operation, Reply, is_default};
+use super::is_default;
+use super::note::Note;
+use super::operation::{Answer, Lease, Operation};
+use super::response::Reply;
 use crate::protocol::fields::Fields;
 use crate::text::{ascii_json, digest};
 use crate::{Error, Result};
@@ -12,7 +14,8 @@ use crate::{Error, Result};
 /// The key that tells a wake-up from other events. Its value is the format's version.
 pub(in crate::protocol) const FORMAT_KEY: &str = "stackhand";
 pub(super) const FORMAT: u64 = 3;
-/// Notes have not changed since, and that release's code must be able to read them.
+/// Notes have not changed since. One must also stop an invocation of that release, which can run on
+/// for 15 minutes after an upgrade.
 const NOTE_FORMAT: u64 = 2;
 
 /// The service that wakes an operation.
@@ -84,21 +87,6 @@ pub(crate) struct Pointer {
     /// Set if the function serves several types.
     #[serde(rename = "type", default, skip_serializing_if = "is_default")]
     pub(crate) resource_type: Option<String>,
-}
-
-/// Takes the place of a request that is over and has no table, and stops any further delivery of it.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Note {
-    /// The second since the epoch from which a tick removes the note.
-    pub(crate) until: u64,
-    /// A digest of the response URL.
-    pub(crate) url: String,
-    /// Whether the request is known never to have been answered.
-    #[serde(rename = "stopped", default, skip_serializing_if = "is_default")]
-    pub(crate) is_stopped: bool,
-    /// For the next request, which may have to remove what this one made.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) lost: Option<LostCreate>,
 }
 
 #[derive(Clone)]
