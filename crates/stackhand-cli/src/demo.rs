@@ -43,11 +43,14 @@ pub(crate) fn run(out: &mut Terminal) -> Result<Exit, Refusal> {
 
 /// Says whether the story went as told.
 fn rehearse(out: &mut Terminal) -> Result<bool, Refusal> {
-    let mut report = Rehearsal::new(Source::new("demo.yaml", TEMPLATE))
-        .update_to(Source::new("demo.yaml", TEMPLATE.replace("web:1", "web:2")))
-        .scenario(Scenario::named("crash-loop").ok_or("no such scenario")?)
-        .then_delete()
-        .run()?;
+    let rehearsal = Rehearsal {
+        template: Source::new("demo.yaml", TEMPLATE),
+        update_to: Some(Source::new("demo.yaml", TEMPLATE.replace("web:1", "web:2"))),
+        scenario: Scenario::named("crash-loop").ok_or("no such scenario")?,
+        delete: true,
+        ..Rehearsal::default()
+    };
+    let mut report = rehearsal.run()?;
     // The reader has no such file to open.
     for event in report.operations.iter_mut().flat_map(|operation| &mut operation.events) {
         event.location = None;

@@ -24,8 +24,8 @@ pub(crate) struct Args {
     /// Once the stack is created, update it with this value or file://PATH; repeat for more
     #[arg(long = "update-parameter", alias = "update-parameters", value_name = "KEY=VALUE")]
     update_parameters: Vec<String>,
-    /// What befalls the tasks: in the update if there is one, or else in the create
-    #[arg(long, value_name = "NAME", default_value = Scenario::default().name(), value_parser = scenarios())]
+    /// What goes wrong with the new tasks: in the update if there is one, or else in the create
+    #[arg(long, value_name = "NAME", default_value = Scenario::default().name, value_parser = scenarios())]
     scenario: Scenario,
     /// Once the stack is created, update it to this template or cdk.out folder
     #[arg(long, value_name = "TEMPLATE")]
@@ -49,7 +49,7 @@ pub(crate) struct Args {
 
 fn scenarios() -> impl TypedValueParser<Value = Scenario> {
     let listed =
-        Scenario::all().map(|scenario| PossibleValue::new(scenario.name()).help(scenario.about()));
+        Scenario::ALL.map(|scenario| PossibleValue::new(scenario.name).help(scenario.about));
     PossibleValuesParser::new(listed)
         .try_map(|name| Scenario::named(&name).ok_or("no such scenario"))
 }
@@ -73,36 +73,33 @@ fn cdk_stack(
 /// What to rehearse, and a heading for each of its operations but the delete.
 fn prepare(args: &Args) -> Result<(Rehearsal, Vec<String>), Refusal> {
     let first = cdk_stack(&args.template, args.stack.as_deref(), None)?;
-    let template = first.as_ref().map_or(&*args.template, CdkStack::template);
-    let mut rehearsal =
-        Rehearsal::new(Source::read(template)?).scenario(args.scenario).native(args.native);
+    let template = first.as_ref().map_or(&args.template, |it| &it.template);
+    let second =
+        args.update_to.as_ref().map(|path| cdk_stack(path, args.stack.as_deref(), first.as_ref()));
+    let second = second.transpose()?.flatten();
+    let update_to = second.as_ref().map(|it| &it.template).or(args.update_to.as_ref());
+    let has_new_values = !args.update_parameters.is_empty();
+
     let mut headings = vec![format!("Create from {}", template.display())];
-    let mut second = None;
-    if let Some(path) = &args.update_to {
-        second = cdk_stack(path, args.stack.as_deref(), first.as_ref())?;
-        let template = second.as_ref().map_or(&**path, CdkStack::template);
-        rehearsal = rehearsal.update_to(Source::read(template)?);
-        headings.push(format!("Update to {}", template.display()));
-    } else if !args.update_parameters.is_empty() {
-        headings.push("Update with new parameters".to_owned());
-    }
+    let update = update_to.map(|template| format!("Update to {}", template.display()));
+    headings.extend(update.or(has_new_values.then(|| "Update with new parameters".to_owned())));
     if let Some(last) = headings.last_mut() {
-        last.push_str(&format!(", scenario {}", args.scenario.name()));
-    }
-    for argument in &args.parameters {
-        rehearsal = rehearsal.parameters(Parameters::parse(argument)?);
-    }
-    for argument in &args.update_parameters {
-        rehearsal = rehearsal.update_parameters(Parameters::parse(argument)?);
+        last.push_str(&format!(", scenario {}", args.scenario.name));
     }
     let app = first.as_ref().or(second.as_ref());
-    if let Some(name) = app.map(CdkStack::name).or(args.stack.as_deref()) {
-        rehearsal = rehearsal.stack_name(name);
-    }
-    if let Some(region) = args.region.as_deref().or(app.and_then(CdkStack::region)) {
-        rehearsal = rehearsal.region(region);
-    }
-    Ok((if args.delete { rehearsal.then_delete() } else { rehearsal }, headings))
+    let rehearsal = Rehearsal {
+        template: Source::read(template)?,
+        parameters: Parameters::parse_all(&args.parameters)?,
+        update_to: update_to.map(Source::read).transpose()?,
+        update_parameters: has_new_values
+            .then_some(Parameters::parse_all(&args.update_parameters)?),
+        stack_name: app.map(|it| &it.name).or(args.stack.as_ref()).cloned(),
+        region: args.region.as_ref().or(app.and_then(|it| it.region.as_ref())).cloned(),
+        scenario: args.scenario,
+        native: args.native,
+        delete: args.delete,
+    };
+    Ok((rehearsal, headings))
 }
 
 pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {

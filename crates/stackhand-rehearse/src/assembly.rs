@@ -20,14 +20,19 @@ const MAX_MEGABYTES: u64 = 256;
 /// ```
 #[derive(Clone, Debug)]
 pub struct CdkStack {
+    /// Its name in CloudFormation.
+    pub name: String,
+    /// Its region, unless the app leaves that open.
+    pub region: Option<String>,
+    /// Its account, unless the app leaves that open.
+    pub account: Option<String>,
+    /// The role that reads its account, perhaps with `${AWS::Partition}` and its like in the ARN.
+    pub lookup_role: Option<String>,
+    /// Its template's file.
+    pub template: PathBuf,
     id: String,
     path: String,
-    name: String,
-    region: Option<String>,
-    account: Option<String>,
-    lookup_role: Option<String>,
     dependencies: Vec<String>,
-    template: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -136,31 +141,6 @@ impl CdkStack {
     /// Whether the CDK deploys `other` before it.
     pub fn depends_on(&self, other: &Self) -> bool {
         self.dependencies.contains(&other.id)
-    }
-
-    /// Its name in CloudFormation.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its region, unless the app leaves that open.
-    pub fn region(&self) -> Option<&str> {
-        self.region.as_deref()
-    }
-
-    /// Its account, unless the app leaves that open.
-    pub fn account(&self) -> Option<&str> {
-        self.account.as_deref()
-    }
-
-    /// The role that reads its account, perhaps with `${AWS::Partition}` and its like in the ARN.
-    pub fn lookup_role(&self) -> Option<&str> {
-        self.lookup_role.as_deref()
-    }
-
-    /// Its template's file.
-    pub fn template(&self) -> &Path {
-        &self.template
     }
 }
 

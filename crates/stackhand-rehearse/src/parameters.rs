@@ -99,10 +99,15 @@ impl Parameters {
         Ok(Self { given, notes })
     }
 
-    /// Of two values for one name, the later counts.
-    pub(crate) fn extend(&mut self, later: Self) {
-        self.given.extend(later.given);
-        self.notes.extend(later.notes);
+    /// The values of several arguments. Of two for one name, the later counts.
+    pub fn parse_all(arguments: &[String]) -> Result<Self, Error> {
+        let mut all = Self::default();
+        for argument in arguments {
+            let later = Self::parse(argument)?;
+            all.given.extend(later.given);
+            all.notes.extend(later.notes);
+        }
+        Ok(all)
     }
 
     /// Lays these values over `values`. `previous` gives a parameter's value before the operation.

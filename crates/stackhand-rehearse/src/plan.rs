@@ -56,7 +56,7 @@ impl Plan {
             let Resource { name, type_name, line, .. } = resource;
             let is_custom = type_name.starts_with("Custom::");
             if self.kind(resource).is_some() {
-                let properties = self.template.properties(resource, &BTreeMap::new())?;
+                let (properties, _) = self.template.properties(resource, &BTreeMap::new())?;
                 if properties.is_unknown() {
                     return Err(properties.remark(format!(
                         "only AWS knows the properties of {name}; rehearse the expanded template"

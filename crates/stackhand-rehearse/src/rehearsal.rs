@@ -18,83 +18,34 @@ use crate::{Error, Parameters, Report, Scenario, Source};
 ///   Web:
 ///     Type: Stackhand::ECS::Service
 ///     Properties: {Cluster: main, TaskDefinition: 'web:1'}";
-/// let crash_loop = Scenario::named("crash-loop").unwrap();
-/// let report = Rehearsal::new(Source::new("web.yaml", template)).scenario(crash_loop).run()?;
+/// let (template, scenario) = (Source::new("web.yaml", template), Scenario::named("crash-loop").unwrap());
+/// let report = Rehearsal { template, scenario, ..Rehearsal::default() }.run()?;
 /// assert_eq!(report.operations[0].status, "ROLLBACK_COMPLETE");
 /// # Ok::<(), stackhand_rehearse::Error>(())
 /// ```
-#[must_use = "nothing happens until `run` is called"]
+#[derive(Default)]
 pub struct Rehearsal {
-    template: Source,
-    update: Option<Source>,
-    parameters: Parameters,
-    update_parameters: Option<Parameters>,
-    stack_name: Option<String>,
-    region: Option<String>,
-    scenario: Scenario,
-    native: bool,
-    delete: bool,
+    /// What the stack is created from.
+    pub template: Source,
+    /// Values for each template that declares them.
+    pub parameters: Parameters,
+    /// A template to update the stack to.
+    pub update_to: Option<Source>,
+    /// Values to update the stack with. Other parameters keep theirs.
+    pub update_parameters: Option<Parameters>,
+    /// In place of `demo`.
+    pub stack_name: Option<String>,
+    /// In place of `us-east-1`.
+    pub region: Option<String>,
+    /// What goes wrong in the update, or in the create if there is no update.
+    pub scenario: Scenario,
+    /// Whether `AWS::ECS::Service` and `AWS::ECS::Cluster` run as our `Custom::` types.
+    pub native: bool,
+    /// Whether the stack is deleted at the end.
+    pub delete: bool,
 }
 
 impl Rehearsal {
-    /// Creates a stack from this template.
-    pub fn new(template: Source) -> Self {
-        Self {
-            template,
-            update: None,
-            parameters: Parameters::default(),
-            update_parameters: None,
-            stack_name: None,
-            region: None,
-            scenario: Scenario::default(),
-            native: false,
-            delete: false,
-        }
-    }
-
-    /// Gives parameters their values, in each template that declares them. Of two values for one
-    /// parameter, the later counts.
-    pub fn parameters(mut self, values: Parameters) -> Self {
-        self.parameters.extend(values);
-        self
-    }
-
-    /// Once the stack is created, updates it with these values. Other parameters keep theirs.
-    pub fn update_parameters(mut self, values: Parameters) -> Self {
-        self.update_parameters.get_or_insert_default().extend(values);
-        self
-    }
-
-    /// Names the stack, in place of `demo`.
-    pub fn stack_name(self, name: impl Into<String>) -> Self {
-        Self { stack_name: Some(name.into()), ..self }
-    }
-
-    /// Sets the region, in place of `us-east-1`.
-    pub fn region(self, region: impl Into<String>) -> Self {
-        Self { region: Some(region.into()), ..self }
-    }
-
-    /// Sets what befalls the update, or the create if there is no update.
-    pub fn scenario(self, scenario: Scenario) -> Self {
-        Self { scenario, ..self }
-    }
-
-    /// Once the stack is created, updates it to this template.
-    pub fn update_to(self, template: Source) -> Self {
-        Self { update: Some(template), ..self }
-    }
-
-    /// Whether `AWS::ECS::Service` and `AWS::ECS::Cluster` run as our `Custom::` types.
-    pub fn native(self, native: bool) -> Self {
-        Self { native, ..self }
-    }
-
-    /// Deletes the stack at the end.
-    pub fn then_delete(self) -> Self {
-        Self { delete: true, ..self }
-    }
-
     /// Runs it on a runtime of its own with a paused clock, so do not call this from async code.
     ///
     /// # Errors
@@ -123,7 +74,7 @@ impl Rehearsal {
             let (refusals, notes) = stack.into_findings();
             Ok(Report {
                 simulated: true,
-                scenario: self.scenario.name(),
+                scenario: self.scenario.name,
                 succeeded: operations.iter().all(|operation| operation.succeeded),
                 operations,
                 refusals,
@@ -145,7 +96,7 @@ impl Rehearsal {
             update.apply(&mut values, |name| first.template.parameters.get(name)?.text.clone());
         }
         let again = self.update_parameters.as_ref().map(|_| &self.template);
-        let second = self.update.as_ref().or(again);
+        let second = self.update_to.as_ref().or(again);
         let mut second = second.map(|it| Plan::new(it, env, &values, self.native)).transpose()?;
 
         let both: Vec<_> = std::iter::once(&first).chain(&second).collect();

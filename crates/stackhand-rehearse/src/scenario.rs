@@ -13,13 +13,15 @@ use crate::plan::Plan;
 /// ```
 /// use stackhand_rehearse::Scenario;
 ///
-/// assert_eq!(Scenario::default().name(), "healthy");
+/// assert_eq!(Scenario::default().name, "healthy");
 /// assert!(Scenario::named("crash-loop").is_some());
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Scenario {
-    name: &'static str,
-    about: &'static str,
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// What happens in it, in a few words.
+    pub about: &'static str,
     trouble: Trouble,
 }
 
@@ -57,8 +59,8 @@ impl Subject<'_> {
 }
 
 impl Scenario {
-    /// The scenarios for services, the default first. [`all`](Self::all) adds those for migrations.
-    pub const ALL: [Self; 10] = [
+    /// Every scenario, the default first.
+    pub const ALL: [Self; 12] = [
         Self::new("healthy", "Every task starts and stays up", Trouble::None),
         Self::new(
             "crash-loop",
@@ -85,9 +87,6 @@ impl Scenario {
         Self::new("unhealthy-target", "The load balancer's health check fails", Trouble::Target),
         Self::new("no-container-instances", "The cluster has no instances", Trouble::NoInstances),
         Self::new("insufficient-memory", "No instance has room for a task", Trouble::NoRoom),
-    ];
-
-    const MIGRATIONS: [Self; 2] = [
         Self::new(
             "migration-fails",
             "A Custom::EcsTask exits with code 1",
@@ -100,28 +99,13 @@ impl Scenario {
         ),
     ];
 
-    /// Every scenario, the default first.
-    pub fn all() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().chain(Self::MIGRATIONS)
-    }
-
     const fn new(name: &'static str, about: &'static str, trouble: Trouble) -> Self {
         Self { name, about, trouble }
     }
 
     /// The scenario with this name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|scenario| scenario.name == name)
-    }
-
-    /// Its name on the command line.
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    /// What happens in it, in a few words.
-    pub fn about(&self) -> &'static str {
-        self.about
+        Self::ALL.into_iter().find(|scenario| scenario.name == name)
     }
 
     pub(crate) fn is_healthy(&self) -> bool {

@@ -18,7 +18,7 @@ const BODY: &str = "TemplateBody";
 /// let source = stackhand_rehearse::Source::new("empty.yaml", "Resources: {}");
 /// assert_eq!(format!("{source:?}"), "empty.yaml");
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Source {
     pub(crate) file: String,
     pub(crate) text: String,

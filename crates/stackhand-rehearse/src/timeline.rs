@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use stackhand_test::Outcome;
 
-use crate::report::{Event, NOT_SIMULATED, Operation, Refusal};
+use crate::report::{Event, Operation, Refusal};
 use crate::template::Resource;
 
 /// How long a scenario may keep a handler waiting. A registry type can be told to wait for 36 hours,
@@ -42,10 +42,6 @@ impl Timeline {
 
     pub(crate) fn resource(&mut self, resource: &Resource, status: &str) {
         self.events.push(self.event(&resource.name, &resource.type_name, status));
-    }
-
-    pub(crate) fn not_simulated(&mut self, resource: &Resource) {
-        self.resource(resource, NOT_SIMULATED);
     }
 
     /// Records that ECS refuses a resource at once. `verb` is `CREATE` or `UPDATE`.

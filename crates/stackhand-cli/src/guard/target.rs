@@ -96,12 +96,13 @@ impl Target {
     }
 
     fn of_assembly(stack: &CdkStack, home: &Home<'_>) -> Self {
-        let region = stack.region().unwrap_or(home.region());
-        let lookup_role = stack.lookup_role().zip(stack.account()).map(|(role, account)| {
-            let role = role.replace("${AWS::Partition}", partition_of(region));
-            role.replace("${AWS::Region}", region).replace("${AWS::AccountId}", account)
-        });
-        let (name, account) = (stack.name().to_owned(), stack.account().map(str::to_owned));
+        let region = stack.region.as_deref().unwrap_or(home.region());
+        let lookup_role =
+            stack.lookup_role.as_ref().zip(stack.account.as_ref()).map(|(role, account)| {
+                let role = role.replace("${AWS::Partition}", partition_of(region));
+                role.replace("${AWS::Region}", region).replace("${AWS::AccountId}", account)
+            });
+        let (name, account) = (stack.name.clone(), stack.account.clone());
         Self { name, region: region.to_owned(), is_named: false, account, lookup_role }
     }
 

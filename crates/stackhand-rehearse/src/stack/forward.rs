@@ -8,13 +8,13 @@ use stackhand_test::Outcome;
 use super::{Stack, failed_to};
 use crate::deployed::{Change, Deployed, TASK_DEFINITION, find};
 use crate::document::{Node, Value};
-use crate::error::{Checked, Remark};
+use crate::error::Remark;
 use crate::fact::Fact;
 use crate::fit::{fit, line_blamed};
 use crate::ours::Kind;
 use crate::plan::Plan;
 use crate::refusals::Inspector;
-use crate::report::Refusal;
+use crate::report::{NOT_SIMULATED, Refusal};
 use crate::scenario::Subject;
 use crate::template::{Made, Resource, stand_in};
 use crate::timeline::PATIENCE;
@@ -43,10 +43,10 @@ impl Stack {
             Attempt { plan, scenario, reached: Vec::new(), notes, has_met_scenario: false };
         let (mut made, mut failure, mut touched) = (BTreeMap::new(), None, 0);
         for resource in &plan.template.resources {
-            let next = self.next_version(plan, resource, &made);
-            let mut next = next.map_err(|bad| bad.into_error(&plan.file))?;
-            let misfit = self.secret_misfit(plan, &next, &made);
-            let misfit = misfit.map_err(|bad| bad.into_error(&plan.file))?;
+            let properties = plan.template.properties(resource, &made);
+            let (properties, real) = properties.map_err(|bad| bad.into_error(&plan.file))?;
+            let mut next = self.next_version(plan, resource, properties, &made);
+            let misfit = self.secret_misfit(plan, &next, &real);
             let refusals = self.inspect(&mut attempt, &next, misfit);
             if failure.is_none() {
                 let verb = if next.change == Change::Added { "CREATE" } else { "UPDATE" };
@@ -91,9 +91,9 @@ impl Stack {
         &mut self,
         plan: &Plan,
         resource: &Resource,
+        properties: Node,
         made: &BTreeMap<String, Made>,
-    ) -> Checked<Deployed> {
-        let properties = plan.template.properties(resource, made)?;
+    ) -> Deployed {
         let certain = plan.template.certain_properties(resource, made);
         let old = self.deployed.iter().find(|old| old.resource.name == resource.name);
         let change = match old {
@@ -120,31 +120,21 @@ impl Stack {
             }
         };
         let (resource, file) = (resource.clone(), plan.file.clone());
-        Ok(Deployed { resource, file, properties, certain, made, change })
+        Deployed { resource, file, properties, certain, made, change }
     }
 
     /// Handlers get stand-ins for `NoEcho` values, so the values themselves meet the schema here.
-    fn secret_misfit(
-        &self,
-        plan: &Plan,
-        next: &Deployed,
-        made: &BTreeMap<String, Made>,
-    ) -> Checked<Option<Remark>> {
-        let Some(kind) = plan.kind(&next.resource) else { return Ok(None) };
-        let real = plan.template.real_properties(&next.resource, made)?;
-        if real == next.properties {
-            return Ok(None);
-        }
+    fn secret_misfit(&self, plan: &Plan, next: &Deployed, real: &Node) -> Option<Remark> {
+        let kind = plan.kind(&next.resource).filter(|_| *real != next.properties)?;
         let objection = |it| kind.objection(fit(it, kind.schema(), &self.env, &mut Vec::new()));
         // The handler itself reports what is wrong whatever the values.
-        let own = objection(&real).filter(|it| Some(it) != objection(&next.properties).as_ref());
-        Ok(own.map(|reason| {
-            let line = line_blamed(&real, &reason).unwrap_or(next.resource.line);
-            Remark::new(
-                line,
-                "a NoEcho parameter gives this property a value that it does not take",
-            )
-        }))
+        let reason =
+            objection(real).filter(|it| Some(it) != objection(&next.properties).as_ref())?;
+        let line = line_blamed(real, &reason).unwrap_or(next.resource.line);
+        Some(Remark::new(
+            line,
+            "a NoEcho parameter gives this property a value that it does not take",
+        ))
     }
 
     /// What ECS would refuse in a resource, by line, unless that has been said of another.
@@ -180,7 +170,7 @@ impl Stack {
         }
         let Some(kind) = attempt.plan.kind(&next.resource) else {
             self.surroundings.add(next);
-            self.timeline.not_simulated(&next.resource);
+            self.timeline.resource(&next.resource, NOT_SIMULATED);
             return true;
         };
         let input = fit(&next.properties, kind.schema(), &self.env, &mut attempt.notes);
@@ -237,7 +227,7 @@ impl Stack {
 
     /// Why a service completed under a scenario, in words that follow its name.
     fn survival(&self, service: &Deployed, scenario: Scenario) -> String {
-        let name = scenario.name();
+        let name = scenario.name;
         if self.wants_no_task(service) {
             format!("has DesiredCount 0 and starts no task, so {name} has no effect on it")
         } else {

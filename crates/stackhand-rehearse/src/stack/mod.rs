@@ -11,7 +11,7 @@ use crate::deployed::{Change, Deployed};
 use crate::environment::Environment;
 use crate::error::Remark;
 use crate::plan::Plan;
-use crate::report::{Operation, Refusal};
+use crate::report::{NOT_SIMULATED, Operation, Refusal};
 use crate::surroundings::Surroundings;
 use crate::timeline::Timeline;
 use crate::{Error, Scenario};
@@ -145,7 +145,7 @@ impl Stack {
 
     async fn remove(&mut self, old: &Deployed, rolling_back: bool) -> bool {
         let Some(handler) = self.handlers.get_mut(&old.resource.name) else {
-            self.timeline.not_simulated(&old.resource);
+            self.timeline.resource(&old.resource, NOT_SIMULATED);
             return true;
         };
         let policy = old.resource.deletion_policy.as_deref();

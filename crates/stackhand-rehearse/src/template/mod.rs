@@ -151,29 +151,19 @@ impl Template {
         Ok(template)
     }
 
-    /// A resource's properties with every function worked out, and stand-ins for `NoEcho` values.
+    /// A resource's properties with every function worked out: first with stand-ins for `NoEcho`
+    /// values, and then with the values themselves, which no message may quote.
     pub(crate) fn properties(
         &self,
         resource: &Resource,
         made: &BTreeMap<String, Made>,
-    ) -> Checked<Node> {
+    ) -> Checked<(Node, Node)> {
         let mut resolver = Resolver::new(self, made);
         resolver.has_guessed = resource.is_guess;
-        resolver.resolve(&resource.properties)
+        Ok((resolver.resolve(&resource.properties)?, resolver.reveal(&resource.properties)?))
     }
 
-    /// The same with the `NoEcho` values themselves, so no message may quote it.
-    pub(crate) fn real_properties(
-        &self,
-        resource: &Resource,
-        made: &BTreeMap<String, Made>,
-    ) -> Checked<Node> {
-        let mut resolver = Resolver::new(self, made);
-        resolver.has_guessed = resource.is_guess;
-        resolver.reveal(&resource.properties)
-    }
-
-    /// The same, with a stand-in for whatever rests on a guess.
+    /// The first of those, with a stand-in for whatever rests on a guess.
     pub(crate) fn certain_properties(
         &self,
         resource: &Resource,

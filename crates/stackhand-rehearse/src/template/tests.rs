@@ -38,7 +38,7 @@ fn resolved(expression: &str) -> Option<Node> {
         "Queue".to_owned(),
         Made { id: Value::Text("queue".into()), attributes },
     )]);
-    template.properties(template.resources.last().unwrap(), &made).unwrap().get("V").cloned()
+    template.properties(template.resources.last().unwrap(), &made).unwrap().0.get("V").cloned()
 }
 
 fn refusal(text: &str, given: &[(&str, &str)]) -> String {

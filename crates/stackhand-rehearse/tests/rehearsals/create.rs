@@ -1,13 +1,13 @@
 //! Creating a stack, and rolling that back.
 
-use stackhand_rehearse::Scenario;
+use stackhand_rehearse::{Rehearsal, Scenario};
 
 use crate::{SHOP, failure, on_both_protocols, rehearsal, scenario, story};
 
 #[test]
 fn resources_run_in_dependency_order_and_others_are_never_complete() {
     for template in on_both_protocols(SHOP) {
-        let report = rehearsal(&template).then_delete().run().unwrap();
+        let report = Rehearsal { delete: true, ..rehearsal(&template) }.run().unwrap();
         assert_eq!(
             story(&report.operations[0]),
             [
@@ -42,7 +42,8 @@ fn resources_run_in_dependency_order_and_others_are_never_complete() {
 #[test]
 fn a_failed_create_is_rolled_back() {
     for template in on_both_protocols(SHOP) {
-        let report = rehearsal(&template).scenario(scenario("crash-loop")).run().unwrap();
+        let report =
+            Rehearsal { scenario: scenario("crash-loop"), ..rehearsal(&template) }.run().unwrap();
         assert_eq!(
             story(&report.operations[0])[3..],
             [
@@ -63,7 +64,8 @@ fn a_retained_service_blocks_its_clusters_rollback() {
     let [template, _] = on_both_protocols(
         &SHOP.replace("Type: SERVICE", "Type: SERVICE\n    DeletionPolicy: Retain"),
     );
-    let report = rehearsal(&template).scenario(scenario("crash-loop")).run().unwrap();
+    let report =
+        Rehearsal { scenario: scenario("crash-loop"), ..rehearsal(&template) }.run().unwrap();
     assert_eq!(
         story(&report.operations[0])[5..],
         ["Web DELETE_SKIPPED", "Task NOT_SIMULATED", "Main DELETE_FAILED", "demo ROLLBACK_FAILED"]
@@ -85,18 +87,20 @@ fn each_scenario_fails_for_its_own_reason() {
         "instances",
         "memory",
     ];
-    assert_eq!(evidence.len(), Scenario::ALL.len() - 1);
-    for (scenario, evidence) in Scenario::ALL[1..].iter().zip(evidence) {
-        let report = rehearsal(&template).scenario(*scenario).run().unwrap();
+    let troubles = Scenario::ALL[1..].iter().filter(|it| !it.name.starts_with("migration"));
+    assert_eq!(evidence.len(), troubles.clone().count());
+    for (scenario, evidence) in troubles.zip(evidence) {
+        let report = Rehearsal { scenario: *scenario, ..rehearsal(&template) }.run().unwrap();
         let reason = failure(&report.operations[0]).reason.as_ref().unwrap();
-        assert!(reason.to_lowercase().contains(evidence), "{}: {reason}", scenario.name());
+        assert!(reason.to_lowercase().contains(evidence), "{}: {reason}", scenario.name);
     }
 }
 
 #[test]
 fn a_scenario_that_could_not_happen_is_noted() {
     let [_, template] = on_both_protocols(SHOP);
-    let report = rehearsal(&template).scenario(scenario("unhealthy-target")).run().unwrap();
+    let report =
+        Rehearsal { scenario: scenario("unhealthy-target"), ..rehearsal(&template) }.run().unwrap();
     assert_eq!(
         report.notes,
         ["t.yaml:2: Web has no load balancer, so unhealthy-target could not befall it on AWS"]

@@ -84,10 +84,10 @@ fn native_types_are_checked_but_run_only_on_request() {
     let refused = rehearsal(&idle).run().unwrap();
     assert!(!refused.succeeded && refused.refusals[0].reason.ends_with("must be Essential"));
     assert_eq!(
-        refusal(rehearsal(&template).scenario(scenario("crash-loop"))),
+        refusal(Rehearsal { scenario: scenario("crash-loop"), ..rehearsal(&template) }),
         "t.yaml:12: nothing to rehearse: Main is an AWS::ECS::Cluster; pass --native to rehearse it as ours"
     );
-    let report = rehearsal(&template).native(true).run().unwrap();
+    let report = Rehearsal { native: true, ..rehearsal(&template) }.run().unwrap();
     let complete = report.operations[0]
         .events
         .iter()
@@ -129,14 +129,17 @@ fn what_cloudformation_would_refuse_is_bad_input() {
         "t.yaml:17: Web has no attribute Arn, only ServiceArn and Name"
     );
     assert_eq!(
-        refusal(
-            rehearsal(&format!("{custom}Parameters: {{Image: {{Type: String, Default: a}}}}"))
-                .parameters(values("Imgae=b"))
-        ),
+        refusal(Rehearsal {
+            parameters: values("Imgae=b"),
+            ..rehearsal(&format!("{custom}Parameters: {{Image: {{Type: String, Default: a}}}}"))
+        }),
         "t.yaml:17: no parameter is named Imgae; did you mean Image?"
     );
     assert_eq!(
-        refusal(rehearsal(&custom).update_to(Source::new("next.yaml", registry))),
+        refusal(Rehearsal {
+            update_to: Some(Source::new("next.yaml", registry)),
+            ..rehearsal(&custom)
+        }),
         "next.yaml:12: an update cannot change the type of Main from Custom::EcsCluster to Stackhand::ECS::Cluster; give it a new name"
     );
 }
@@ -145,7 +148,7 @@ fn what_cloudformation_would_refuse_is_bad_input() {
 fn the_test_kits_own_secret_is_ordinary_text_in_a_template() {
     let named = SHOP.replace("DesiredCount: 2", "ServiceName: keep-secrets-api");
     for template in on_both_protocols(&named) {
-        assert!(rehearsal(&template).then_delete().run().unwrap().succeeded);
+        assert!(Rehearsal { delete: true, ..rehearsal(&template) }.run().unwrap().succeeded);
     }
 }
 
@@ -153,8 +156,10 @@ fn the_test_kits_own_secret_is_ordinary_text_in_a_template() {
 fn a_pattern_that_backtracks_is_left_to_cloudformation() {
     let [_, template] = on_both_protocols(SHOP);
     let declared = r"Parameters: {Word: {Type: String, AllowedPattern: '(a|a|aa)*\1(?=b)'}}";
-    let report = rehearsal(&format!("{template}{declared}"))
-        .parameters(values(&format!("Word={}", "a".repeat(80))));
+    let report = Rehearsal {
+        parameters: values(&format!("Word={}", "a".repeat(80))),
+        ..rehearsal(&format!("{template}{declared}"))
+    };
     let notes = report.run().unwrap().notes;
     assert!(
         notes[0].starts_with("t.yaml:17: the AllowedPattern of Word is too costly"),
@@ -182,16 +187,17 @@ Resources:
           - !Select [3, !Split [':', !Ref Web]]
           - !Select [4, !Split ['-', !Select [2, !Split ['/', !Ref 'AWS::StackId']]]]
           - '!'";
-    let report = rehearsal(template).region("cn-north-1").run().unwrap();
+    let report =
+        Rehearsal { region: Some("cn-north-1".into()), ..rehearsal(template) }.run().unwrap();
     let reason = failure(&report.operations[0]).reason.as_ref().unwrap();
     let suffix = reason.split_once("aws-cn_cn-north-1_").unwrap().1.split_once("_!").unwrap().0;
     assert!(suffix.len() == 12 && u64::from_str_radix(suffix, 16).is_ok(), "{reason}");
     assert_eq!(
-        refusal(rehearsal(template).region("eu-west-1")),
+        refusal(Rehearsal { region: Some("eu-west-1".into()), ..rehearsal(template) }),
         "t.yaml:8: Mappings/Counts has no key eu-west-1"
     );
     assert_eq!(
-        refusal(rehearsal(template).region("Ireland")),
+        refusal(Rehearsal { region: Some("Ireland".into()), ..rehearsal(template) }),
         r#""Ireland": expected a region such as eu-west-1"#
     );
 }

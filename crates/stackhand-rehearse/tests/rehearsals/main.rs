@@ -45,7 +45,7 @@ Resources:
 ";
 
 fn rehearsal(template: &str) -> Rehearsal {
-    Rehearsal::new(Source::new("t.yaml", template))
+    Rehearsal { template: Source::new("t.yaml", template), ..Rehearsal::default() }
 }
 
 fn values(argument: &str) -> Parameters {

@@ -1,6 +1,6 @@
 //! A task that must succeed before its service changes.
 
-use stackhand_rehearse::{Parameters, Report};
+use stackhand_rehearse::{Parameters, Rehearsal, Report};
 
 use crate::{failure, rehearsal, scenario, story};
 
@@ -25,8 +25,11 @@ Resources:
 ";
 
 fn release(name: &str) -> Report {
-    let update = rehearsal(RELEASE).update_parameters(Parameters::parse("Tag=v2").unwrap());
-    let report = update.scenario(scenario(name)).then_delete().run().unwrap();
+    let update = Rehearsal {
+        update_parameters: Some(Parameters::parse("Tag=v2").unwrap()),
+        ..rehearsal(RELEASE)
+    };
+    let report = Rehearsal { scenario: scenario(name), delete: true, ..update }.run().unwrap();
     assert!(report.operations[0].succeeded && report.operations[2].succeeded, "{report:#?}");
     report
 }
@@ -93,8 +96,11 @@ fn an_override_must_name_a_container() {
 
 #[test]
 fn a_migration_that_does_not_run_meets_no_scenario() {
-    let same = rehearsal(RELEASE).update_parameters(Parameters::parse("Tag=v1").unwrap());
-    let report = same.scenario(scenario("migration-fails")).run().unwrap();
+    let same = Rehearsal {
+        update_parameters: Some(Parameters::parse("Tag=v1").unwrap()),
+        ..rehearsal(RELEASE)
+    };
+    let report = Rehearsal { scenario: scenario("migration-fails"), ..same }.run().unwrap();
     assert_eq!(
         report.notes,
         ["t.yaml:1: no Custom::EcsTask runs, so migration-fails has no effect"]

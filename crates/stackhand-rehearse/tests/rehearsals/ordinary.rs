@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use stackhand_rehearse::Rehearsal;
+
 use crate::{rehearsal, values};
 
 const WEB: &str = "
@@ -99,7 +101,7 @@ fn another_tools_source_gets_the_command_that_makes_it_a_template() {
 fn several_pairs_in_one_argument_are_never_taken_silently() {
     let template =
         format!("Parameters: {{Tag: {{Type: String}}, Count: {{Type: Number}}}}\nResources:{WEB}");
-    let run = |argument| rehearsal(&template).parameters(values(argument)).run();
+    let run = |argument| Rehearsal { parameters: values(argument), ..rehearsal(&template) }.run();
     for argument in ["Tag=2 Count=3", "Tag=2,Count=3", "Tag=2\tcount=3", "Tag=a b Cuont=3"] {
         assert!(run(argument).unwrap_err().to_string().contains("repeat the option"), "{argument}");
     }
@@ -115,7 +117,8 @@ fn a_days_bake_ends_on_time() {
         format!("Resources:{}      {bake}", WEB.replace("web:1", image))
     };
     let next = stackhand_rehearse::Source::new("next.yaml", template("web:2"));
-    let report = rehearsal(&template("web:1")).update_to(next).run().unwrap();
+    let report =
+        Rehearsal { update_to: Some(next), ..rehearsal(&template("web:1")) }.run().unwrap();
     let [first, .., last] = &report.operations[1].events[..] else { panic!("{report:#?}") };
     assert!(report.succeeded && (1440..1444).contains(&((last.seconds - first.seconds) / 60)));
 }

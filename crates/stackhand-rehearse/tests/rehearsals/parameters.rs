@@ -1,6 +1,6 @@
 //! Which values are asked for, and the forms in which they come.
 
-use stackhand_rehearse::{Error, Parameters, Report, Source};
+use stackhand_rehearse::{Error, Parameters, Rehearsal, Report, Source};
 
 use crate::{failure, rehearsal, scenario, values};
 
@@ -30,7 +30,12 @@ Outputs: {Alarm: {Value: !Ref Alarm}}
 
 fn update_from(file: &str) -> Result<Report, Error> {
     let values = Parameters::read(&Source::new("next", file))?;
-    rehearsal(TEMPLATE).update_parameters(values).scenario(scenario("image-missing")).run()
+    Rehearsal {
+        update_parameters: Some(values),
+        scenario: scenario("image-missing"),
+        ..rehearsal(TEMPLATE)
+    }
+    .run()
 }
 
 #[test]
@@ -108,8 +113,14 @@ fn a_bad_file_is_refused_with_its_line() {
 fn an_update_keeps_the_values_that_it_does_not_give() {
     let next = Source::new("next.yaml", TEMPLATE.replace("Default: 1", "Default: -1"));
     let update = |argument: &str| {
-        let update = rehearsal(TEMPLATE).parameters(values("Image=shop:1")).update_to(next.clone());
-        update.update_parameters(Parameters::parse(argument).unwrap()).run().unwrap()
+        let update = Rehearsal {
+            parameters: values("Image=shop:1"),
+            update_to: Some(next.clone()),
+            ..rehearsal(TEMPLATE)
+        };
+        Rehearsal { update_parameters: Some(Parameters::parse(argument).unwrap()), ..update }
+            .run()
+            .unwrap()
     };
     let kept = update("ParameterKey=Count,UsePreviousValue=true");
     assert_eq!(kept.notes[0], "next.yaml:1: the update changes no resource");

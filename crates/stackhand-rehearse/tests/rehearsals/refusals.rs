@@ -1,6 +1,6 @@
 //! What ECS is certain to refuse, and what is not certain.
 
-use stackhand_rehearse::{Report, Source};
+use stackhand_rehearse::{Rehearsal, Report, Source};
 
 use crate::{failure, rehearsal, story};
 
@@ -107,7 +107,10 @@ fn each_mistake_fails_an_update_too() {
             "26: target group Group has no load balancer, since its listener Rule waits for Web",
         ),
     ] {
-        let report = rehearsal(SOUND).update_to(Source::new("next", edited(edits))).run().unwrap();
+        let report =
+            Rehearsal { update_to: Some(Source::new("next", edited(edits))), ..rehearsal(SOUND) }
+                .run()
+                .unwrap();
         let [refusal] = &refusals(&report)[..] else {
             panic!("{expected}: {:?}", refusals(&report))
         };
@@ -204,6 +207,11 @@ fn a_made_up_account_or_stack_name_decides_nothing() {
         assert!(rehearsal(&edited(edits)).run().unwrap().succeeded, "{edits:?}");
     }
     for edits in [&[select][..], &mapped] {
-        assert!(rehearsal(&edited(edits)).stack_name("shop").run().is_err(), "{edits:?}");
+        assert!(
+            Rehearsal { stack_name: Some("shop".into()), ..rehearsal(&edited(edits)) }
+                .run()
+                .is_err(),
+            "{edits:?}"
+        );
     }
 }

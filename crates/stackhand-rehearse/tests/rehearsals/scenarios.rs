@@ -1,6 +1,6 @@
 //! What a scenario takes from the template, and when it has no effect.
 
-use stackhand_rehearse::Source;
+use stackhand_rehearse::{Rehearsal, Source};
 
 use crate::{SHOP, failure, on_both_protocols, rehearsal, scenario};
 
@@ -12,7 +12,7 @@ fn a_service_that_survives_its_scenario_says_why() {
         ("SoakSeconds: 20", "SoakSeconds: 0", "late-crash", "completes before its tasks fail"),
     ] {
         let [template, _] = on_both_protocols(&SHOP.replace(old, new));
-        let report = rehearsal(&template).scenario(scenario(name)).run().unwrap();
+        let report = Rehearsal { scenario: scenario(name), ..rehearsal(&template) }.run().unwrap();
         let [note] = &report.notes[..] else { panic!("{report:#?}") };
         assert!(report.succeeded && note.starts_with(&format!("t.yaml:2: Web {why}")), "{note}");
         assert!(note.contains(&format!("{name} has no effect")), "{note}");
@@ -27,8 +27,11 @@ fn a_forced_deployment_meets_its_scenario_and_is_rolled_back_until_it_is_complet
     };
     for (before, after) in forced("a").into_iter().zip(forced("b")) {
         let update = |name| {
-            let update = rehearsal(&before).update_to(Source::new("next.yaml", after.as_str()));
-            update.scenario(scenario(name)).run().unwrap().operations.remove(1)
+            let update = Rehearsal {
+                update_to: Some(Source::new("next.yaml", after.as_str())),
+                ..rehearsal(&before)
+            };
+            Rehearsal { scenario: scenario(name), ..update }.run().unwrap().operations.remove(1)
         };
         for name in ["crash-loop", "insufficient-memory"] {
             assert_eq!(update(name).status, "UPDATE_ROLLBACK_COMPLETE", "{name}");
@@ -47,7 +50,8 @@ fn a_failure_names_the_templates_container_and_log_group() {
         "[{Name: agent, Image: a, Essential: false}, {Name: api, Image: b, LogConfiguration:
         {LogDriver: awslogs, Options: {awslogs-group: /shop, awslogs-stream-prefix: live}}}]";
     let [template, _] = on_both_protocols(&SHOP.replace("[{Image: 'web:v1'}]", containers));
-    let report = rehearsal(&template).scenario(scenario("crash-loop")).run().unwrap();
+    let report =
+        Rehearsal { scenario: scenario("crash-loop"), ..rehearsal(&template) }.run().unwrap();
     let reason = failure(&report.operations[0]).reason.as_ref().unwrap();
     assert!(
         reason.contains("container api,") && reason.contains("/shop, stream live/api/"),
@@ -76,7 +80,7 @@ Resources:
         ("LaunchType: EC2", "ENABLED", "insufficient-memory", 5),
     ] {
         let template = template.replace("STRATEGY", strategy).replace("STATUS", status);
-        let report = rehearsal(&template).scenario(scenario(name)).run().unwrap();
+        let report = Rehearsal { scenario: scenario(name), ..rehearsal(&template) }.run().unwrap();
         let failure = failure(&report.operations[0]);
         assert_eq!(failure.seconds / 60, minutes, "{failure:?}");
         assert!(minutes == 5 || !failure.reason.as_ref().unwrap().contains("FARGATE"));
@@ -88,7 +92,11 @@ fn a_scenario_is_not_followed_for_a_day_and_a_half() {
     let patient = "CapacityTimeoutSeconds: 120000\n      StabilizationTimeoutSeconds: 129600";
     let [_, template] = on_both_protocols(&SHOP.replace("CapacityTimeoutSeconds: 10", patient));
     let next = Source::new("next.yaml", template.replace("web:v1", "web:v2"));
-    let update = rehearsal(&template).update_to(next).scenario(scenario("insufficient-memory"));
+    let update = Rehearsal {
+        update_to: Some(next),
+        scenario: scenario("insufficient-memory"),
+        ..rehearsal(&template)
+    };
     let update = &update.run().unwrap().operations[1];
     let reason = failure(update).reason.as_ref().unwrap();
     assert!(reason.starts_with("The rehearsal cancelled it after 65 minutes"), "{reason}");
@@ -99,8 +107,9 @@ fn a_scenario_is_not_followed_for_a_day_and_a_half() {
 fn the_first_tasks_of_a_service_that_had_none_meet_the_scenario() {
     let idle = on_both_protocols(&SHOP.replace("DesiredCount: 2", "DesiredCount: 0"));
     for (before, after) in idle.into_iter().zip(on_both_protocols(SHOP)) {
-        let update = rehearsal(&before).update_to(Source::new("next.yaml", after));
-        let report = update.scenario(scenario("crash-loop")).run().unwrap();
+        let update =
+            Rehearsal { update_to: Some(Source::new("next.yaml", after)), ..rehearsal(&before) };
+        let report = Rehearsal { scenario: scenario("crash-loop"), ..update }.run().unwrap();
         assert_eq!(report.operations[1].status, "UPDATE_ROLLBACK_COMPLETE", "{report:#?}");
     }
 }
@@ -109,7 +118,8 @@ fn the_first_tasks_of_a_service_that_had_none_meet_the_scenario() {
 fn a_scenario_spares_the_log_router() {
     let both = "{Name: logs, FirelensConfiguration: {Type: fluentbit}}, {Name: app}";
     let [template, _] = on_both_protocols(&SHOP.replace("{Image: 'web:v1'}", both));
-    let report = rehearsal(&template).scenario(scenario("crash-loop")).run().unwrap();
+    let report =
+        Rehearsal { scenario: scenario("crash-loop"), ..rehearsal(&template) }.run().unwrap();
     let reason = failure(&report.operations[0]).reason.as_ref().unwrap();
     assert!(reason.contains("container app"), "{reason}");
 }
@@ -118,6 +128,8 @@ fn a_scenario_spares_the_log_router() {
 fn a_provider_from_outside_the_template_is_noted() {
     let strategy = "CapacityProviderStrategy: [{CapacityProvider: !ImportValue fleet}]";
     let [template, _] = on_both_protocols(&SHOP.replace("SoakSeconds: 20", strategy));
-    let report = rehearsal(&template).scenario(scenario("no-container-instances")).run().unwrap();
+    let report = Rehearsal { scenario: scenario("no-container-instances"), ..rehearsal(&template) }
+        .run()
+        .unwrap();
     assert!(report.notes.concat().contains("taken to have no managed scaling"), "{report:#?}");
 }

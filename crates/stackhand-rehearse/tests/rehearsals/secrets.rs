@@ -33,7 +33,10 @@ Resources:
 }
 
 fn with_secret(template: &str, secret: &str) -> Rehearsal {
-    rehearsal(template).parameters(values(&serde_json::json!({ "Key": secret }).to_string()))
+    Rehearsal {
+        parameters: values(&serde_json::json!({ "Key": secret }).to_string()),
+        ..rehearsal(template)
+    }
 }
 
 #[test]
@@ -54,7 +57,7 @@ fn no_use_of_a_value_shows_any_of_it() {
         for secret in SECRETS {
             let rehearsal = with_secret(&template(service, container), secret);
             let name = if container.contains("@host") { "image-missing" } else { "healthy" };
-            let said = format!("{:?}", rehearsal.scenario(scenario(name)).run());
+            let said = format!("{:?}", Rehearsal { scenario: scenario(name), ..rehearsal }.run());
             let parts = ["zqj", "vkw", "jqx", "7391", "enfq"];
             assert!(!parts.iter().any(|part| said.to_lowercase().contains(part)), "{said}");
         }
@@ -84,8 +87,11 @@ fn only_a_new_value_makes_a_deployment() {
     for (argument, status) in
         [("Key=old", "UPDATE_COMPLETE"), ("Key=new", "UPDATE_ROLLBACK_COMPLETE")]
     {
-        let update = with_secret(&template, "old").update_parameters(values(argument));
-        let report = update.scenario(scenario("crash-loop")).run().unwrap();
+        let update = Rehearsal {
+            update_parameters: Some(values(argument)),
+            ..with_secret(&template, "old")
+        };
+        let report = Rehearsal { scenario: scenario("crash-loop"), ..update }.run().unwrap();
         assert_eq!(report.operations[1].status, status);
     }
 }
@@ -95,7 +101,8 @@ fn no_note_or_error_about_how_a_value_is_written_quotes_it() {
     let template = template("", "Name: web");
     let defaulted = template.replace("NoEcho: true", "NoEcho: true, Default: 7_391");
     let file = Parameters::read(&Source::new("p", "Key: 7_391")).unwrap();
-    for rehearsal in [rehearsal(&defaulted), rehearsal(&template).parameters(file)] {
+    for rehearsal in [rehearsal(&defaulted), Rehearsal { parameters: file, ..rehearsal(&template) }]
+    {
         let notes = rehearsal.run().unwrap().notes.concat();
         assert!(notes.contains("put it in quotes") && !notes.contains("391"), "{notes}");
     }

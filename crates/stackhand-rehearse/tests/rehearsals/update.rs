@@ -1,6 +1,6 @@
 //! Updates that add, change, replace and remove, and their rollbacks.
 
-use stackhand_rehearse::{Report, Source};
+use stackhand_rehearse::{Rehearsal, Report, Source};
 
 use crate::{SHOP, on_both_protocols, rehearsal, scenario, story};
 
@@ -16,12 +16,14 @@ fn updated(before: &str, after: &str, name: &str) -> [Report; 2] {
     let (before, after) = (on_both_protocols(before), on_both_protocols(after));
     [0, 1].map(|protocol| {
         let update = Source::new("next.yaml", after[protocol].as_str());
-        rehearsal(&before[protocol])
-            .update_to(update)
-            .scenario(scenario(name))
-            .then_delete()
-            .run()
-            .unwrap()
+        Rehearsal {
+            update_to: Some(update),
+            scenario: scenario(name),
+            delete: true,
+            ..rehearsal(&before[protocol])
+        }
+        .run()
+        .unwrap()
     })
 }
 
