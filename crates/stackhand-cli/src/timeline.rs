@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use anstyle::Style;
-use stackhand::host::shorten;
+use stackhand::host::{grouped, shorten};
 use stackhand::plain_text;
 use stackhand_rehearse::{Event, NOT_SIMULATED, Report};
 
@@ -116,11 +116,4 @@ fn skipped_line(names: &[&str]) -> String {
     };
     let fitting = (1..=names.len()).rev().map(line).find(|line| line.len() <= WIDTH);
     fitting.unwrap_or_else(|| format!("Other resources, not simulated: {}.", names.len()))
-}
-
-fn grouped(number: usize) -> String {
-    match number / 1000 {
-        0 => number.to_string(),
-        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
-    }
 }

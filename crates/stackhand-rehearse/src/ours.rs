@@ -91,6 +91,6 @@ impl Kind {
         };
         let (handler, ecs) =
             (Stack::of_type(protocol, types.clone(), name, &ecs.config()), ecs.clone());
-        handler.named(stack, logical_id).without_leak_checks().skipping(move || ecs.bake_left())
+        handler.named(stack, logical_id).for_rehearsal(move || ecs.bake_left())
     }
 }

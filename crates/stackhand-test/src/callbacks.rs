@@ -24,7 +24,7 @@ pub(crate) struct Callbacks<'a> {
     /// How long CloudFormation waits for one invocation.
     pub(crate) patience: Duration,
     pub(crate) cancel_at: Option<Instant>,
-    /// See [`Stack::skipping`](crate::Stack::skipping).
+    /// See [`Stack::for_rehearsal`](crate::Stack::for_rehearsal).
     pub(crate) idle_time: &'a (dyn Fn() -> Duration + Send + Sync),
 }
 

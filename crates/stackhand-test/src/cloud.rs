@@ -54,7 +54,7 @@ pub(crate) struct State {
     pub(crate) faults: Vec<Fault>,
     pub(crate) calls: Vec<Call>,
     pub(crate) cancel_at_call: Option<usize>,
-    pub(crate) ignores_leaks: bool,
+    pub(crate) is_rehearsal: bool,
     history: History,
     pub(crate) platform: Platform,
     /// One for each write to the platform, since the driver last took them.
@@ -211,8 +211,17 @@ impl Cloud {
 impl State {
     #[track_caller]
     pub(crate) fn assert_no_leak(&self, text: &str, place: &str) {
-        let is_leak = !self.ignores_leaks && text.contains(SECRET);
+        let is_leak = !self.is_rehearsal && text.contains(SECRET);
         assert!(!is_leak, "credentials or a presigned URL are in {place}");
+    }
+
+    /// The names of an operation's calls, which began at `first`.
+    pub(crate) fn close_calls(&mut self, first: usize) -> Vec<String> {
+        let names = self.calls[first..].iter().map(Call::name).collect();
+        if self.is_rehearsal {
+            (self.calls, self.history) = Default::default();
+        }
+        names
     }
 
     pub(crate) fn begin_waiting(&mut self, awaited: Awaited, now: SystemTime) {

@@ -12,8 +12,8 @@ use tracing::Dispatch;
 use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
+use crate::Outcome;
 use crate::cloud::{Cloud, KILL};
-use crate::{Call, Outcome};
 
 pub(crate) const FUNCTION_ARN: &str = "arn:aws:lambda:us-east-1:123456789012:function:handler";
 
@@ -89,7 +89,7 @@ impl Lambda {
             logs,
             provider_logs: std::mem::take(&mut state.provider_logs),
             progress: state.progress.drain(..).map(timed).collect(),
-            calls: state.calls[start.first_call..].iter().map(Call::name).collect(),
+            calls: state.close_calls(start.first_call),
             ..outcome
         }
     }

@@ -131,7 +131,7 @@ pub mod host {
     pub use crate::retry::{back_off_between, retry_until};
     pub use crate::schema::{Pattern, Schema, resolve_reference};
     pub use crate::sdk_error::is_throttling;
-    pub use crate::text::{plain_line, plain_lines, shorten};
+    pub use crate::text::{grouped, plain_line, plain_lines, shorten};
     pub use crate::time::in_words;
     pub use crate::traffic::{Unrepeatable, watched_by_steps};
     pub use crate::yaml::Yaml;

@@ -134,7 +134,7 @@ pub(crate) fn digest(parts: &[&str]) -> String {
 }
 
 /// `8192` as `8,192`.
-pub(crate) fn grouped(number: usize) -> String {
+pub fn grouped(number: usize) -> String {
     match number / 1000 {
         0 => number.to_string(),
         thousands => format!("{},{:03}", grouped(thousands), number % 1000),

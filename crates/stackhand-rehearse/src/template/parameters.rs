@@ -29,6 +29,8 @@ const KEYS: [&str; 11] = [
 /// CloudFormation's own limits.
 const MAX_PARAMETERS: usize = 200;
 const MAX_VALUE_BYTES: usize = 4096;
+/// Each pattern may take its full allowance of steps, so few get the chance.
+const MOST_UNDECIDED: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Parameter {
@@ -61,7 +63,7 @@ pub(super) fn bind(
     notes: &mut Vec<Remark>,
 ) -> Checked<IndexMap<String, Parameter>> {
     let mut values = IndexMap::new();
-    let mut patterns = Patterns::default();
+    let mut undecided = Vec::new();
     for (name, node) in
         section.map(|section| section.map("Parameters")).transpose()?.into_iter().flatten()
     {
@@ -86,7 +88,7 @@ pub(super) fn bind(
         let value = match text {
             // The value of such a parameter is only the name of the real one.
             Some(key) if is_stored => Value::Unknown(stand_in::parameter(key, kind)),
-            Some(text) => checked(name, node, kind, text, &mut patterns)?,
+            Some(text) => checked(name, node, kind, text, &mut undecided)?,
             None => Value::Unknown(stand_in::parameter(name, kind)),
         };
         if text.is_none() && names_aws_thing && !is_stored {
@@ -98,7 +100,7 @@ pub(super) fn bind(
         withhold_readings(notes, |read| disguise.is_some() && default == Some(read));
         values.insert(name.clone(), Parameter { value, text, is_missing, disguise, line });
     }
-    notes.extend(patterns.notes);
+    notes.extend(undecided);
     Ok(values)
 }
 
@@ -107,32 +109,28 @@ fn is_secret(parameter: &Node) -> bool {
     flag.is_some_and(|flag| flag.eq_ignore_ascii_case("true"))
 }
 
-/// Checks a template's patterns. Each may take its full allowance of steps, so few get the chance.
-#[derive(Default)]
-struct Patterns {
-    notes: Vec<Remark>,
-}
-
-impl Patterns {
-    const MOST_UNDECIDED: usize = 3;
-
-    fn broken(&mut self, name: &str, node: &Node, items: &[&str]) -> Checked<Option<Remark>> {
-        let Some(rule) = node.get("AllowedPattern") else { return Ok(None) };
-        let pattern = rule.text("AllowedPattern")?;
-        let is_patient = self.notes.len() < Self::MOST_UNDECIDED;
-        // Java's dialect, and all of each item must match.
-        let whole = Pattern::parse(&format!(r"\A(?:{pattern})\z")).ok().filter(|_| is_patient);
-        let mut verdicts = items.iter().map(|item| whole.as_ref()?.is_match(item));
-        match verdicts.find(|verdict| *verdict != Some(true)) {
-            None => {}
-            Some(Some(_)) => return Ok(Some(rule.remark(format!("match {pattern}")))),
-            Some(None) => self.notes.push(rule.remark(format!(
-                "the AllowedPattern of {name} is too costly to match or cannot be read, so it is \
-                 left to CloudFormation"
-            ))),
-        }
-        Ok(None)
+/// `undecided` gets a note for each pattern that could not be matched.
+fn broken_pattern(
+    name: &str,
+    node: &Node,
+    items: &[&str],
+    undecided: &mut Vec<Remark>,
+) -> Checked<Option<Remark>> {
+    let Some(rule) = node.get("AllowedPattern") else { return Ok(None) };
+    let pattern = rule.text("AllowedPattern")?;
+    // Java's dialect, and all of each item must match.
+    let whole = Pattern::parse(&format!(r"\A(?:{pattern})\z")).ok();
+    let whole = whole.filter(|_| undecided.len() < MOST_UNDECIDED);
+    let mut verdicts = items.iter().map(|item| whole.as_ref()?.is_match(item));
+    match verdicts.find(|verdict| *verdict != Some(true)) {
+        None => {}
+        Some(Some(_)) => return Ok(Some(rule.remark(format!("match {pattern}")))),
+        Some(None) => undecided.push(rule.remark(format!(
+            "the AllowedPattern of {name} is too costly to match or cannot be read, so it is left \
+             to CloudFormation"
+        ))),
     }
+    Ok(None)
 }
 
 fn checked(
@@ -140,7 +138,7 @@ fn checked(
     node: &Node,
     kind: &str,
     text: &str,
-    patterns: &mut Patterns,
+    undecided: &mut Vec<Remark>,
 ) -> Checked<Value> {
     if text.len() > MAX_VALUE_BYTES {
         let rule = format!("parameter {name} must be at most {MAX_VALUE_BYTES} bytes long");
@@ -160,7 +158,7 @@ fn checked(
     for item in &distinct {
         refuse(broken_rule(node, kind, item)?, item)?;
     }
-    refuse(patterns.broken(name, node, &distinct)?, text)?;
+    refuse(broken_pattern(name, node, &distinct, undecided)?, text)?;
     let item = |text: &str| Node::new(node.line, Value::Text(text.to_owned()));
     Ok(if is_list { Value::List(items.into_iter().map(item).collect()) } else { item(text).value })
 }

@@ -249,19 +249,18 @@ impl Stack {
         self
     }
 
-    /// Stops searching logs and answers for the kit's secrets, whose marker a user's own text may hold.
+    /// Suits it to `stackhand simulate`. It keeps no record of earlier operations' calls, and does not
+    /// search for the kit's secrets, whose marker a user's own text may hold.
+    ///
+    /// A registry handler is called back only once `idle_time` has passed, which spares hours of
+    /// polls. The first minutes of an operation, and one that is to be cancelled, keep them all.
     #[doc(hidden)]
     #[must_use]
-    pub fn without_leak_checks(self) -> Self {
-        self.state().ignores_leaks = true;
-        self
-    }
-
-    /// Calls a registry handler back only once `idle_time` has passed, which spares a rehearsal
-    /// hours of polls. The first minutes of an operation, and one that is to be cancelled, keep them all.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn skipping(mut self, idle_time: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+    pub fn for_rehearsal(
+        mut self,
+        idle_time: impl Fn() -> Duration + Send + Sync + 'static,
+    ) -> Self {
+        self.state().is_rehearsal = true;
         self.context.idle_time = Arc::new(idle_time);
         self
     }
