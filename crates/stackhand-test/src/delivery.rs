@@ -22,10 +22,13 @@ struct Queued {
     is_late: bool,
 }
 
+/// How an invocation ended, and what it was given.
+type Finished = (Option<Result<Value>>, Queued);
+
 #[derive(Default)]
 pub(crate) struct Deliveries {
     queue: Vec<Queued>,
-    running: FuturesUnordered<BoxFuture<'static, (Option<Result<Value>>, Queued)>>,
+    running: FuturesUnordered<BoxFuture<'static, Finished>>,
     pub(crate) invocations: usize,
     pub(crate) last_error: String,
 }

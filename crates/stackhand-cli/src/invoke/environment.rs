@@ -12,7 +12,7 @@ use aws_types::os_shim_internal::{Env, Fs};
 use aws_types::service_config::ServiceConfigKey;
 use stackhand::plain_text;
 
-use super::Args;
+use super::args::Args;
 use crate::Refusal;
 use crate::aws::Account;
 

@@ -10,11 +10,12 @@ use stackhand::host::partition_of;
 use stackhand::secs;
 use stackhand_test::platform::TABLE;
 
+use super::args::Args;
 use super::environment::Environment;
+use super::file;
 use super::process::Process;
 use super::report::Report;
 use super::server::{Message, Poll, Server};
-use super::{Args, file};
 use crate::Refusal;
 
 const NAME: &str = "stackhand-invoke";

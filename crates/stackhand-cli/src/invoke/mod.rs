@@ -12,8 +12,6 @@ mod request;
 mod saved;
 mod server;
 
-use std::hash::{BuildHasher, RandomState};
-
 pub(crate) use self::args::Args;
 use self::environment::Environment;
 use self::function::Function;
@@ -37,10 +35,4 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let ended = operation::run(&request, args, &environment, &mut function);
     function.stop();
     Ok(report.ending(&ended))
-}
-
-/// 32 hexadecimal digits that another process cannot guess: the system seeds the hasher's keys.
-fn random_token() -> String {
-    let keys = RandomState::new();
-    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
 }

@@ -10,7 +10,8 @@ use stackhand_test::platform::stringified;
 
 use super::args::{Action, Args};
 use super::environment::Environment;
-use super::{file, random_token, saved};
+use super::server::random_token;
+use super::{file, saved};
 use crate::Refusal;
 
 const LONGEST_SERVICE_TIMEOUT_SECONDS: u64 = 3600;

@@ -1,5 +1,6 @@
 //! The loopback server: Lambda's runtime API, the response URL and the services that the framework uses.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::Read;
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,7 +11,6 @@ use serde_json::Value;
 use stackhand_test::platform::{Platform, parse_request};
 use tiny_http::{Header, Method, Request, Response};
 
-use super::random_token;
 use crate::Refusal;
 
 /// Lambda's limit on a response.
@@ -129,4 +129,10 @@ fn respond(request: Request, status: u16, body: &str, headers: &[(&str, &str)]) 
     let response = Response::from_data(body).with_status_code(status);
     // A handler that has gone is noticed by its exit.
     let _ = request.respond(headers.fold(response, Response::with_header));
+}
+
+/// 32 hexadecimal digits that another process cannot guess: the system seeds the hasher's keys.
+pub(super) fn random_token() -> String {
+    let keys = RandomState::new();
+    format!("{:016x}{:016x}", keys.hash_one(0), keys.hash_one(1))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use stackhand::host::WakeUp;
 use stackhand::{mins, secs};
 
-use super::Refusal;
+use super::refusal::Refusal;
 
 const RULE_INPUT_LIMIT: usize = 8192;
 const SCHEDULE_INPUT_LIMIT: usize = 256 * 1024;

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Refusal;
+use serde_json::{Value, json};
+
+use super::refusal::Refusal;
 
 /// The table's name, for `STACKHAND_TABLE`.
 pub const TABLE: &str = "stackhand-test-state";
@@ -27,6 +29,21 @@ impl Row {
     /// Whether this holds a part of large properties, and not a resource's state.
     pub fn is_part(&self) -> bool {
         self.id.contains('#')
+    }
+
+    /// The row in DynamoDB's JSON.
+    pub(crate) fn to_item(&self) -> Value {
+        let mut item = json!({"id": {"S": self.id}, "version": {"S": self.version}, "state": {"S": self.state}});
+        if let Some(expires) = self.expires {
+            item["expires"] = json!({"N": expires.to_string()});
+        }
+        item
+    }
+
+    pub(crate) fn from_item(item: &Value) -> Self {
+        let text = |name: &str, kind: &str| item[name][kind].as_str().unwrap_or_default();
+        let [id, version, state] = ["id", "version", "state"].map(|it| text(it, "S").into());
+        Self { id, version, state, expires: text("expires", "N").parse().ok() }
     }
 }
 

@@ -4,7 +4,10 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::{Condition, Platform, Refusal, Row, TABLE, describe_stack_events, xml};
+use super::{
+    Condition, RateLimit, Refusal, Row, Rules, StackEvents, TABLE, Table, describe_stack_events,
+    xml,
+};
 
 /// How the names of the framework's rules and schedules begin.
 const PREFIX: &str = "stackhand-";
@@ -26,6 +29,19 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn rule_name(request: &Value) -> &str {
     text(request.get("Rule").unwrap_or(&request["Name"]))
+}
+
+/// One account's wake-ups, table and stack events.
+#[derive(Clone, Default)]
+pub struct Platform {
+    /// EventBridge rules and Scheduler schedules.
+    pub rules: Rules,
+    /// The DynamoDB table named [`TABLE`].
+    pub table: Table,
+    /// What CloudFormation has reported.
+    pub events: StackEvents,
+    /// The limit on calls to EventBridge, if it applies.
+    pub rate_limit: Option<RateLimit>,
 }
 
 impl Platform {
@@ -145,20 +161,4 @@ fn conditions(request: &Value) -> Result<Vec<Condition<'_>>, Refusal> {
         _ => (term == "attribute_not_exists(id)").then_some(Condition::Absent),
     });
     conditions.collect::<Option<_>>().ok_or(Refusal::invalid("Invalid ConditionExpression"))
-}
-
-impl Row {
-    /// The row in DynamoDB's JSON.
-    pub(crate) fn to_item(&self) -> Value {
-        let mut item = json!({"id": {"S": self.id}, "version": {"S": self.version}, "state": {"S": self.state}});
-        if let Some(expires) = self.expires {
-            item["expires"] = json!({"N": expires.to_string()});
-        }
-        item
-    }
-
-    pub(crate) fn from_item(item: &Value) -> Self {
-        let [id, version, state] = ["id", "version", "state"].map(|it| text(&item[it]["S"]).into());
-        Self { id, version, state, expires: text(&item["expires"]["N"]).parse().ok() }
-    }
 }
