@@ -3,8 +3,11 @@
 mod proof;
 mod schedules;
 
+use std::time::Duration;
+
 use aws_sdk_ecs::types::builders::{DeploymentBuilder, ServiceBuilder, TaskBuilder};
 use aws_sdk_ecs::types::{ContainerDefinition, ContainerDependency, TaskDefinition};
+use stackhand::secs;
 
 use super::*;
 use crate::literal::*;
