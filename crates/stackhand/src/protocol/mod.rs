@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use self::custom::{CustomEvent, WakeUp};
 use self::registry::RegistryEvent;
 use crate::engine::{Execution, Progress};
-use crate::fields::{self, Fields};
+use crate::fields::Fields;
 use crate::time::between;
 use crate::{Code, Error, Result, secs};
 

@@ -10,7 +10,7 @@ use super::response::Reply;
 use super::wake_up::{Slot, Via};
 use crate::Result;
 use crate::engine::{newer, unreadable};
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 use crate::time::from_epoch;
 
 const FORMAT: u64 = 1;

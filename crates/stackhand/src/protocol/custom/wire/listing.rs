@@ -7,7 +7,7 @@ use super::operation::{Action, Answer, Operation, Phase, Plan};
 use super::response::Reply;
 use super::wake_up::{Content, FORMAT, FORMAT_KEY, WakeUp};
 use crate::engine::{Definition, Journal, newer, unreadable};
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 
 /// The key of the request that an invocation works on.
 pub(crate) const OWN_KEY: &str = "own";

@@ -9,7 +9,7 @@ use super::properties::{Difference, Properties, unpack};
 use super::response::Reply;
 use crate::Result;
 use crate::engine::{Definition, Journal, unreadable};
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::is_default;
+use crate::fields::LARGEST_PROPERTIES;
 use crate::protocol::custom::limits::LARGEST_INLINE_PROPERTIES;
-use crate::protocol::fields::LARGEST_PROPERTIES;
 use crate::text::ascii_json;
 
 /// Two sets of properties, with every character escaped.

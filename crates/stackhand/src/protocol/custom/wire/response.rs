@@ -5,8 +5,8 @@ use aws_smithy_types::date_time::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::fields::Fields;
 use crate::protocol::custom::limits::URL_LIFETIME;
-use crate::protocol::fields::Fields;
 use crate::request::Origin;
 use crate::stamp::{REQUEST_DIGITS, Stamp, short_digest};
 use crate::text::{digest, grouped, plain_text, shorten_to_fit};

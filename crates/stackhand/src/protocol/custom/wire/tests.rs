@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::properties::{LARGEST_INFLATED, Payload, Properties, unpack};
 use super::response::Reply;
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 use crate::text::ascii_json;
 
 #[test]

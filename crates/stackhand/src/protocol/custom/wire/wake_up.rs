@@ -7,7 +7,7 @@ use super::is_default;
 use super::note::Note;
 use super::operation::{Answer, Lease, Operation};
 use super::response::Reply;
-use crate::protocol::fields::Fields;
+use crate::fields::Fields;
 use crate::text::{ascii_json, digest};
 use crate::{Error, Result};
 
