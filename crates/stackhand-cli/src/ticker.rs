@@ -14,7 +14,9 @@ use crate::terminal::{BAD, FAINT, UNDOING, status_style};
 /// A heartbeat names this many resources, and counts the rest.
 const NAMED_IN_HEARTBEAT: usize = 3;
 
-pub(crate) fn print(out: &mut Printer<'_>, news: News<'_>) {
+/// `prefix` tells one stack's resources from another's.
+pub(crate) fn print(out: &mut Printer<'_>, prefix: &str, news: News<'_>) {
+    let prefix = plain_text(prefix);
     let now = SystemTime::now();
     let remark = |text: String| row(now, FAINT, "", &format!("{FAINT}{text}{FAINT:#}"));
     match news {
@@ -24,17 +26,17 @@ pub(crate) fn print(out: &mut Printer<'_>, news: News<'_>) {
         }
         News::Explanation(it) => {
             let cause = it.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-            let text = format!("{}{cause}", plain_text(it.activity.path()));
+            let text = format!("{prefix}{}{cause}", plain_text(it.activity.path()));
             out.line(row(now, UNDOING, "explanation", &text));
             out.explanation(it);
         }
-        News::Progress(it) => out.line(remark(format!("{}  {}", name(it), it.progress()))),
+        News::Progress(it) => out.line(remark(format!("{prefix}{}  {}", name(it), it.progress()))),
         News::Diagnosis(it) => {
             let Some(problem) = it.problem() else { return };
             let has_failed = it.phase() == Some(Phase::Failed);
             let (style, label) =
                 if has_failed { (BAD, "deployment failed") } else { (UNDOING, "trouble") };
-            out.line(row(now, style, label, &format!("{}  {problem}", name(it))));
+            out.line(row(now, style, label, &format!("{prefix}{}  {problem}", name(it))));
             out.log(it);
         }
         News::Note(note) => out.note(note),

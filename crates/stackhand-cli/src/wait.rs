@@ -137,7 +137,7 @@ pub(crate) fn run(args: &Args, out: &mut Terminal) -> Result<Exit, Refusal> {
     let (wait, access, mut stderr) = (args.wait(), args.account.access(), Terminal::stderr());
     let mut printer = Printer::new(if args.json { &mut stderr } else { &mut *out });
     let outcome = args.account.run(&[&args.stack], async |config| {
-        wait.follow(config, |news| ticker::print(&mut printer, news)).await
+        wait.follow(config, |news| ticker::print(&mut printer, "", news)).await
     })?;
 
     let text = |out: &mut Printer<'_>| match args.since {

@@ -7,7 +7,7 @@ use aws_config::SdkConfig;
 use futures_util::StreamExt;
 use futures_util::stream::{self, FuturesUnordered};
 use stackhand::{mins, secs};
-use stackhand_wait::Verdict::{Failed, Unverified};
+use stackhand_wait::Verdict::{Failed, Succeeded, Unverified};
 use stackhand_wait::{Guard, News, Outcome, Wait};
 use tokio::time::{Instant, sleep};
 
@@ -42,7 +42,6 @@ pub(super) struct Watched {
     target: Target,
     config: SdkConfig,
     guard: Guard,
-    is_idle: bool,
 }
 
 impl<'a, 'b> Session<'a, 'b> {
@@ -119,7 +118,7 @@ impl<'a, 'b> Session<'a, 'b> {
     pub(super) async fn watch(&self, target: Target) -> Option<Watched> {
         let wait = self.args.policy.apply(Wait::latest(&target.name).timeout(LONGEST_OPERATION));
         let wait = if self.args.no_cancel { wait.strict() } else { wait.cancel_on_failure() };
-        let (mut target, mut is_idle) = (target, true);
+        let mut target = target;
         let config = target.reach(&self.home).await;
         let config = config.map_err(|error| self.give_up(&target, &error)).ok()?;
         let mut guard = Guard::new(wait, &config, self.began);
@@ -130,13 +129,12 @@ impl<'a, 'b> Session<'a, 'b> {
             let is_last = self.has_tool_ended();
             match guard.look().await {
                 Ok(waits) if !waits.is_empty() => {
-                    is_idle = false;
                     for wait in waits {
                         self.follow(&target, &wait, &config).await;
                     }
                     continue;
                 }
-                Ok(_) if is_last => return Some(Watched { target, config, guard, is_idle }),
+                Ok(_) if is_last => return Some(Watched { target, config, guard }),
                 Ok(_) => {}
                 Err(error) if is_last => {
                     self.give_up(&target, &error.to_string());
@@ -155,19 +153,19 @@ impl<'a, 'b> Session<'a, 'b> {
         }
     }
 
-    fn tell(&self, news: News<'_>) {
+    fn tell(&self, target: &Target, news: News<'_>) {
         match news {
             // The tool prints the events, and shows that it is alive.
             News::Event(_) | News::NestedEvent(..) => {}
             News::Progress(_) | News::Heartbeat(_) if !self.has_tool_ended() => {}
-            news => ticker::print(&mut self.out.borrow_mut(), news),
+            news => ticker::print(&mut self.out.borrow_mut(), &format!("{}/", target.name), news),
         }
     }
 
     async fn follow(&self, target: &Target, wait: &Wait, config: &SdkConfig) {
         let name = format!("{} ({})", target.name, target.region);
         self.verdict.borrow_mut().unfinished.push(name.clone());
-        let followed = wait.follow(config, |news| self.tell(news)).await;
+        let followed = wait.follow(config, |news| self.tell(target, news)).await;
         self.verdict.borrow_mut().unfinished.retain(|other| *other != name);
         match followed {
             Ok(outcome) => {
@@ -180,15 +178,16 @@ impl<'a, 'b> Session<'a, 'b> {
         }
     }
 
-    /// Judges what leaves no event. A rerun or a hotswap begins no operation, and must not turn red
-    /// into green, whatever was deployed beside it.
-    async fn finish(&self, Watched { target, config, guard, is_idle }: &Watched) {
+    /// Judges what leaves no event. A rerun or a hotswap deploys no service through the stack, and
+    /// must not turn red into green, whatever was deployed beside it.
+    async fn finish(&self, Watched { target, config, guard }: &Watched) {
         if self.tool_status.get() != Some(0)
-            && let Some(outcome) = guard.failed_change_set(|news| self.tell(news)).await
+            && let Some(outcome) = guard.failed_change_set(|news| self.tell(target, news)).await
         {
             return self.verdict.borrow_mut().operations.push((target.clone(), outcome));
         }
-        if !is_idle {
+        let outcomes = Vec::from_iter(self.verdict.borrow().operations_on(target).map(is_decisive));
+        if outcomes.contains(&true) {
             return;
         }
         if let Some(wait) = guard.standing_failure().filter(|_| target.is_named) {
@@ -197,13 +196,13 @@ impl<'a, 'b> Session<'a, 'b> {
             let on_news = |news: News<'_>| match news {
                 // The verdict gives it a moment later.
                 News::Diagnosis(_) => {}
-                news => self.tell(news),
+                news => self.tell(target, news),
             };
             match guard.judge_services(on_news).await {
                 Ok(outcome) => self.verdict.borrow_mut().idle.push((target.clone(), outcome)),
                 Err(error) => self.give_up(target, &error.to_string()),
             }
-        } else if target.is_named {
+        } else if target.is_named && outcomes.is_empty() {
             let account = self.home.account().await;
             let account = account.map_or("this account".to_owned(), |id| format!("account {id}"));
             self.give_up(target, &format!("it does not exist in {account}"));
@@ -216,6 +215,11 @@ impl<'a, 'b> Session<'a, 'b> {
         }
         self.verdict.borrow_mut().troubles.push(target.trouble(why));
     }
+}
+
+/// Whether it has judged the stack's services, or settles the verdict without them.
+fn is_decisive(outcome: &Outcome) -> bool {
+    outcome.verdict() != Succeeded || !outcome.findings().is_empty()
 }
 
 /// Whether it has gone wrong in a way that the tool does not see, and would wait out or build upon.

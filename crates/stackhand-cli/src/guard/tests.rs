@@ -95,7 +95,7 @@ async fn a_verdict_repeats_no_log_line_of_the_news_but_stands_alone_in_a_file() 
         let file = tempfile::NamedTempFile::new().unwrap();
         let mut terminal = Terminal::file(file.reopen().unwrap());
         let mut out = Printer::new(&mut terminal);
-        news.iter().for_each(|news| ticker::print(&mut out, *news));
+        news.iter().for_each(|news| ticker::print(&mut out, "", *news));
         wait::print_verdict(&mut out, "shop", &outcome, args("-- true").account.access());
         let text = fs::read_to_string(file).unwrap();
         assert_eq!(["| KeyError", "Denied."].map(|it| text.matches(it).count()), [1, 1], "{text}");

@@ -14,7 +14,7 @@ use crate::{json, wait};
 #[derive(Default)]
 pub(super) struct Verdict {
     pub(super) operations: Vec<(Target, Outcome)>,
-    /// The services of the stacks on which nothing was deployed.
+    /// The services of the stacks that deployed none.
     pub(super) idle: Vec<(Target, Outcome)>,
     /// The stacks whose operation is being followed.
     pub(super) unfinished: Vec<String>,
@@ -28,6 +28,10 @@ pub(super) struct Verdict {
 impl Verdict {
     pub(super) fn judged(&self) -> impl Iterator<Item = &(Target, Outcome)> {
         self.operations.iter().chain(&self.idle)
+    }
+
+    pub(super) fn operations_on(&self, target: &Target) -> impl Iterator<Item = &Outcome> {
+        self.operations.iter().filter(move |(it, _)| it == target).map(|(_, outcome)| outcome)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -80,7 +84,7 @@ impl Verdict {
         for (stack, outcome) in self.idle.iter().filter(|(_, it)| it.verdict() != Succeeded) {
             let name = plain_text(&stack.name);
             out.line(format_args!(
-                "\nStack {name} had no operation, so its live services were judged."
+                "\nStack {name} deployed no service, so its live services were judged."
             ));
             let notable = outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done));
             notable.for_each(|finding| out.finding(finding));

@@ -39,7 +39,9 @@ fn serve(folder: &Path) -> String {
                     <SessionToken>x</SessionToken><Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>",
                 ),
                 ("ListChangeSets", Ok(_)) => result(&change_sets(&folder.join("refused"))),
-                ("ListStackResources", _) => result(""),
+                ("ListStackResources", _) => {
+                    result(&fs::read_to_string(folder.join("resources")).unwrap_or_default())
+                }
                 ("DescribeStackEvents", Ok(history)) => (200, events(&folder.join(name), &history)),
                 ("DescribeStackEvents", _) => {
                     (400, xml::error("ValidationError", "It does not exist"))
@@ -129,6 +131,17 @@ fn the_status_is_a_failed_deployments_or_else_the_tools_or_else_the_guards() {
         assert!(!ran.stderr.contains("CREATE_IN_PROGRESS"), "{ran:?}");
         assert!(!fs::read_to_string(folder.path().join("calls")).unwrap().contains("ListStacks"));
     }
+}
+
+#[test]
+fn an_operation_that_touches_no_service_does_not_vouch_for_the_live_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let resources = "<StackResourceSummaries><member><ResourceType>AWS::ECS::Service</ResourceType>\
+        <PhysicalResourceId>arn:aws:ecs:eu-west-1:111111111111:service/web</PhysicalResourceId>\
+        </member></StackResourceSummaries>";
+    fs::write(folder.path().join("resources"), resources).unwrap();
+    let ran = run(&mut guard(folder.path(), &["--stack", "shop"], &format!("{GOOD} shop")));
+    assert!(ran.exit == 2 && ran.stderr.contains("service/web names no cluster"), "{ran:?}");
 }
 
 #[test]
