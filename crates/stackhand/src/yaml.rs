@@ -104,7 +104,8 @@ impl<'a> Writer<'a> {
         let (start, anchor, tag) = (self.out.json.len(), event.anchor_id(), event.tag());
         let is_text = tag.is_some_and(|tag| tag.is_custom() || tag.core_suffix() == Some("str"));
         let function = match tag.filter(|tag| tag.is_custom()).map(|tag| tag.parts()) {
-            None => None,
+            // A lone `!` only makes its scalar text.
+            None | Some(("", "!")) => None,
             Some(("!", name @ ("Ref" | "Condition"))) => Some(name.to_owned()),
             Some(("!", name)) => Some(format!("Fn::{name}")),
             Some(_) => return Err(self.refuse("CloudFormation does not read this tag")),
