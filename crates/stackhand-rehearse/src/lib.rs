@@ -4,9 +4,6 @@
 //! The real handlers answer real wire events. Every other resource is passed over, and a
 //! placeholder stands in for references to it: this is no CloudFormation emulator.
 
-// The task handler's future nests deeper than the default allows.
-#![recursion_limit = "256"]
-
 mod assembly;
 mod deployed;
 mod document;

@@ -48,7 +48,6 @@ impl Attempt {
     }
 }
 
-/// Not `async`, since each level counts against the recursion limit of the handler's crate.
 pub(super) fn run<T, F, Fut>(
     replay: &Replay,
     name: &str,

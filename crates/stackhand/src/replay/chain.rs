@@ -296,7 +296,8 @@ impl Replay {
             return stored;
         }
         let span = tracing::info_span!("step", step = name);
-        let result = work().instrument(span.clone()).await;
+        // Boxed, or the SDK's nested futures count against the recursion limit of the handler's crate.
+        let result = Box::pin(work()).instrument(span.clone()).await;
         span.in_scope(|| self.finish(name, kind, result, store))
     }
 
