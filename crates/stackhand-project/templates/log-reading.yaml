@@ -21,4 +21,3 @@ Resources:
           - Effect: Allow
             Action: logs:GetLogEvents
             Resource: !Sub arn:${AWS::Partition}:logs:*:${AWS::AccountId}:log-group:${ReadableLogGroups}:log-stream:*
-

@@ -75,7 +75,7 @@ pub fn package(args: &PackageArgs) -> std::result::Result<String, Error> {
         format!("Wrote {}", zip_path.display()),
         format!("Wrote {}", roles_path.display()),
     ];
-    report.extend(roles.note);
+    report.extend(roles.notes);
     report.extend(schema.warnings.iter().cloned().chain(targets.warnings));
     report.extend(binary.doubts(&schema).iter().map(|doubt| format!("warning: {doubt}")));
     Ok(report.join("\n"))

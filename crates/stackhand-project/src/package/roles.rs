@@ -6,28 +6,39 @@ use super::extension::{Extension, Kind};
 use crate::error::{Error, Result};
 
 const TEMPLATE: &str = include_str!("../../templates/roles.yaml");
-/// Takes the place of the line `Resources:`, for a schema that lists [`READ_LOGS`].
-const LOG_READING: &str = include_str!("../../templates/log-reading.yaml");
-/// What a handler reads can reach a stack's events, so the deployer must name the log groups.
-const READ_LOGS: &str = "logs:GetLogEvents";
+
+/// The actions that are allowed only where the deployer says: each with its parameter, and its three
+/// sections of the template. What a handler reads can reach a stack's events, and whoever deploys a
+/// stack could act as any role that it may pass.
+const SCOPED: [(&str, &str, &str); 2] = [
+    ("logs:GetLogEvents", "ReadableLogGroups", include_str!("../../templates/log-reading.yaml")),
+    ("iam:PassRole", "PassableRoles", include_str!("../../templates/role-passing.yaml")),
+];
 
 pub(super) struct Roles {
     pub(super) template: String,
     /// What the deployer has to know about it.
-    pub(super) note: Option<String>,
+    pub(super) notes: Vec<String>,
 }
 
 pub(super) fn roles(schema: &Extension) -> Result<Roles> {
-    let (reads_logs, actions): (BTreeSet<_>, _) =
-        actions(schema)?.into_iter().partition(|action| action.eq_ignore_ascii_case(READ_LOGS));
-    let template = template(schema, actions);
-    if reads_logs.is_empty() {
-        return Ok(Roles { template, note: None });
+    let (mut actions, mut notes) = (actions(schema)?, Vec::new());
+    let mut sections = <[String; 3]>::default();
+    for (action, parameter, fragment) in SCOPED {
+        if actions.extract_if(.., |it| it.eq_ignore_ascii_case(action)).count() == 0 {
+            continue;
+        }
+        notes.push(format!("The role has {action} only on the parameter {parameter}"));
+        for (section, text) in sections.iter_mut().zip(fragment.split("\n\n")) {
+            let heading = usize::from(!section.is_empty());
+            section.extend(text.lines().skip(heading).flat_map(|line| [line, "\n"]));
+        }
     }
-    Ok(Roles {
-        template: template.replacen("Resources:\n", LOG_READING, 1),
-        note: Some(format!("The role has {READ_LOGS} only on the parameter ReadableLogGroups")),
-    })
+    let mut template = template(schema, actions);
+    if !notes.is_empty() {
+        template = template.replacen("Resources:\n", &(sections.join("\n") + "\n"), 1);
+    }
+    Ok(Roles { template, notes })
 }
 
 fn template(schema: &Extension, actions: BTreeSet<&str>) -> String {

@@ -103,6 +103,22 @@ fn the_execution_role_reads_logs_only_in_the_groups_that_the_deployer_names() {
 }
 
 #[test]
+fn the_execution_role_passes_only_the_roles_that_the_deployer_names() {
+    for actions in [json!(["IAM:passrole"]), json!(["iam:PassRole", "logs:GetLogEvents"])] {
+        let folder = project(|it| it["handlers"]["create"]["permissions"] = actions.clone());
+        assert!(run(folder.path(), PACKAGE).unwrap().contains("PassableRoles"));
+        let yaml = stackhand::host::Yaml::read(&roles(folder.path()), |_, _, _| None).unwrap();
+        assert_eq!(yaml.json.matches("\"Resources\"").count(), 1);
+        let template: serde_json::Value = serde_json::from_str(&yaml.json).unwrap();
+        let (parameters, resources) = (&template["Parameters"], &template["Resources"]);
+        assert_eq!(parameters.as_object().unwrap().len(), actions.as_array().unwrap().len());
+        assert!(parameters["PassableRoles"].get("Default").is_none());
+        assert!(resources["RolePassingPolicy"].to_string().contains("role/${PassableRoles}"));
+        assert!(!resources["ExecutionRole"].to_string().to_lowercase().contains("passrole"));
+    }
+}
+
+#[test]
 fn a_handler_without_permissions_is_granted_nothing() {
     let none = json!({ "permissions": [""] });
     let folder =

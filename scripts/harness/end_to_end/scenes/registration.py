@@ -65,7 +65,8 @@ def register(this: Run) -> None:
     )
     run(this.stackhand, *package)
     check_unused(cloud)
-    roles = this.stack(ROLES, out / f"{PACKAGE}-roles.yaml", {})
+    passable = {"PassableRoles": f"{this.name}/*"}
+    roles = this.stack(ROLES, out / f"{PACKAGE}-roles.yaml", passable)
     roles.create()
     outputs, url = roles.outputs(), f"s3://{this.bucket}/{PACKAGE}.zip"
     cloud.aws_text(
