@@ -22,6 +22,7 @@ use tokio::time::timeout;
 
 use crate::Refusal;
 use crate::profile::Profile;
+use crate::terminal::Terminal;
 use crate::way_out::Access;
 
 /// A connection that falls silent is given up and tried again.
@@ -98,7 +99,7 @@ impl Account {
         let profile = Profile::load(name).await?;
         let bundle = env::var_os("AWS_CA_BUNDLE").filter(|path| !path.is_empty());
         let bundle = bundle.as_ref().map(Path::new).or(profile.ca_bundle().map(Path::new));
-        let trust = bundle.map(trusting).transpose()?.unwrap_or_default();
+        let trust = bundle.map_or_else(trusting_the_machine, trusting)?;
         let http = stackhand_http::client(trust, ProxyConfig::from_env());
         let mut loader = aws_config::defaults(BehaviorVersion::latest())
             .http_client(http.clone())
@@ -172,14 +173,31 @@ impl Session {
     }
 }
 
+/// The SDK may panic if it is to use the machine's certificates and finds none. Plain HTTP needs none.
+fn trusting_the_machine() -> Result<TlsContext, String> {
+    let found = rustls_native_certs::load_native_certs().certs;
+    let (usable, _) = RootCertStore::empty().add_parsable_certificates(found);
+    if usable == 0 {
+        Terminal::stderr().line(
+            "note: no CA certificate was found, so HTTPS will fail; install ca-certificates, check \
+             SSL_CERT_FILE, or set AWS_CA_BUNDLE",
+        );
+    }
+    let store = TrustStore::empty().with_native_roots(usable > 0);
+    TlsContext::builder().with_trust_store(store).build().map_err(|error| error.to_string())
+}
+
 /// Trusts the certificates in this file and no others, as the `aws` command does.
 fn trusting(bundle: &Path) -> Result<TlsContext, String> {
     let read = || -> Result<_, Refusal> {
-        let pem = fs::read(bundle)?;
+        let pem = stackhand_project::read_text(bundle).map(String::into_bytes);
+        // A comment in an older encoding does no harm.
+        let pem = pem.or_else(|_| fs::read(bundle))?;
         // The SDK panics on a certificate that it cannot parse.
         let mut roots = RootCertStore::empty();
         for certificate in CertificateDer::pem_slice_iter(&pem) {
-            roots.add(certificate?)?;
+            let damaged = "a certificate in it is damaged";
+            roots.add(certificate.or(Err(damaged))?).or(Err(damaged))?;
         }
         if roots.is_empty() {
             return Err("it holds no PEM certificate".into());

@@ -18,6 +18,9 @@ use crate::{Exit, Refusal, json, timeline};
 pub(crate) struct Args {
     /// A CloudFormation template, in YAML or JSON, or the cdk.out folder of a CDK app
     template: PathBuf,
+    /// Taken only so that no error quotes them, since they may hold a secret.
+    #[arg(hide = true)]
+    strays: Vec<String>,
     /// A parameter's value, or file://PATH for a file in one of the AWS CLI's forms; repeat for more
     #[arg(long = "parameter", alias = "parameters", value_name = "KEY=VALUE")]
     parameters: Vec<String>,
@@ -72,6 +75,13 @@ fn cdk_stack(
 
 /// What to rehearse, and a heading for each of its operations but the delete.
 fn prepare(args: &Args) -> Result<(Rehearsal, Vec<String>), Refusal> {
+    if !args.strays.is_empty() {
+        return Err(
+            "too many arguments: give one template, repeat the option for each parameter, \
+            and put a value that holds a space in quotes"
+                .into(),
+        );
+    }
     let first = cdk_stack(&args.template, args.stack.as_deref(), None)?;
     let template = first.as_ref().map_or(&args.template, |it| &it.template);
     let second =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use crate::document::{self, Node, Value};
+use crate::document::{self, COMMA_ADVICE, Node, Value};
 use crate::error::{Checked, Remark, suggestion};
 use crate::{Error, Source};
 
@@ -63,8 +63,9 @@ impl Parameters {
             return Self::read(&Source::read(argument)?);
         }
         // No error quotes the argument, which may hold a secret.
-        let is_shorthand = argument.contains("ParameterKey=");
-        if argument.starts_with("Parameter") && argument.matches("ParameterKey=").count() > 1 {
+        let is_shorthand =
+            matches!(argument.split_once('='), Some(("ParameterKey" | "ParameterValue", _)));
+        if argument.matches("ParameterKey=").count() > usize::from(is_shorthand) {
             return Err(Error::about("the parameters", "repeat the option for each ParameterKey"));
         }
         let (name, setting) =
@@ -94,7 +95,7 @@ impl Parameters {
                 return Err(located(Remark::new(line, cause)));
             }
         }
-        document::withhold_readings(&mut notes, |_| true);
+        document::withhold_readings(&mut notes, |_, _| true);
         let notes = notes.into_iter().map(|note| (source.file.clone(), note)).collect();
         Ok(Self { given, notes })
     }
@@ -139,6 +140,10 @@ impl Parameters {
                 let hint = suggestion(name, declared.iter().filter(is_unset));
                 let is_mistake = given.place.is_none() || !hint.is_empty();
                 let ending = if is_mistake { &hint } else { ", so its value is not used" };
+                // A stray piece of a secret in Base64 looks like a name with no value.
+                let is_stray =
+                    matches!(&given.setting, Setting::Value(it) if it.is_empty() || it == "=");
+                let name = if is_stray && hint.is_empty() { MASK } else { name };
                 (format!("no parameter is named {name}{ending}"), is_mistake)
             } else if given.inner_names().next().is_some() {
                 let text = format!(
@@ -167,6 +172,7 @@ impl Given {
             _ => "",
         };
         let later = value.split(|c: char| c.is_whitespace() || c == ',' || c == ';').skip(1);
+        let later = later.map(|word| word.trim_start_matches(['"', '\'']));
         later.filter_map(|word| Some(word.split_once('=')?.0)).filter(|name| is_name(name))
     }
 }
@@ -295,6 +301,12 @@ fn item_entry(item: &Node) -> Checked<Entry> {
 
 /// A list becomes its comma-separated items.
 fn value_of(name: &str, node: &Node) -> Checked<String> {
+    // Such a name may be the rest of a secret.
+    if node.value == Value::Null {
+        return Err(
+            node.remark(format!("a value is missing; write '' for none, and {COMMA_ADVICE}"))
+        );
+    }
     let what = format!("the value of {name}");
     let items = node.one_or_many().iter().map(|item| item.text(&what));
     Ok(items.collect::<Checked<Vec<_>>>()?.join(","))

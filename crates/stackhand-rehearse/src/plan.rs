@@ -7,7 +7,7 @@ use crate::document::Node;
 use crate::environment::Environment;
 use crate::error::{Checked, Remark, suggestion};
 use crate::ours::{Kind, NATIVE_SERVICE, NATIVE_TYPES, TYPES};
-use crate::template::{Resource, Template};
+use crate::template::{Resource, Template, share_secrets};
 use crate::{Error, Source};
 
 pub(crate) struct Plan {
@@ -17,15 +17,22 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// `other` is the rehearsal's other template, if it has two.
     pub(crate) fn new(
         source: &Source,
+        other: Option<&Source>,
         env: &Environment,
         parameters: &BTreeMap<String, String>,
         native: bool,
     ) -> Result<Self, Error> {
+        let other = other.map(|it| it.template(&mut Vec::new()).map_err(|error| it.advise(error)));
+        let other = other.transpose()?;
         let read = || {
             let mut notes = Vec::new();
-            let (file, root) = source.template(&mut notes)?;
+            let (file, mut root) = source.template(&mut notes)?;
+            if let Some((_, other)) = &other {
+                share_secrets(&mut root, other);
+            }
             let template = Template::new(root, notes, env, parameters);
             let template = template.map_err(|remark| remark.into_error(&file))?;
             let mut plan = Self { file, template, native };

@@ -91,13 +91,16 @@ impl Rehearsal {
     ) -> Result<(Plan, Option<Plan>), Error> {
         let mut values = BTreeMap::new();
         self.parameters.apply(&mut values, |_| None);
-        let mut first = Plan::new(&self.template, env, &values, self.native)?;
+        let mut first =
+            Plan::new(&self.template, self.update_to.as_ref(), env, &values, self.native)?;
         if let Some(update) = &self.update_parameters {
             update.apply(&mut values, |name| first.template.parameters.get(name)?.text.clone());
         }
         let again = self.update_parameters.as_ref().map(|_| &self.template);
         let second = self.update_to.as_ref().or(again);
-        let mut second = second.map(|it| Plan::new(it, env, &values, self.native)).transpose()?;
+        let other = self.update_to.as_ref().map(|_| &self.template);
+        let mut second =
+            second.map(|it| Plan::new(it, other, env, &values, self.native)).transpose()?;
 
         let both: Vec<_> = std::iter::once(&first).chain(&second).collect();
         let check = |values: &Parameters, plans: &[&Plan]| {

@@ -60,10 +60,11 @@ impl Source {
     /// The template that it holds, alone or in the output of `get-template`, and what to call that.
     pub(crate) fn template(&self, notes: &mut Vec<Remark>) -> Result<(String, Node), Error> {
         let root = self.parse(notes)?;
-        let body = root.get(BODY).unwrap_or(&root);
+        // With `--output yaml-stream`, the answer is in a list.
+        let body = root.one_or_many().iter().find_map(|it| it.get(BODY)).unwrap_or(&root);
         match &body.value {
             // A YAML template comes as one string, whose lines are not the file's.
-            Value::Text(text) if text.contains('\n') && text.contains("Resources") => {
+            Value::Text(text) if text.contains(['\n', '{']) && text.contains("Resources") => {
                 let inner = Self::new(format!("{} ({BODY})", self.file), text);
                 notes.clear();
                 inner.parse(notes).map(|root| (inner.file, root))

@@ -2,6 +2,7 @@
 //!
 //! Text takes a fraction of a tree's memory. Each key and each item of a list stays on its line.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -11,6 +12,8 @@ use serde_json::{Number, Value};
 const DEEPEST_NESTING: usize = 100;
 /// A template has at most 1 MB.
 const MOST_ALIASED_BYTES: usize = 4 << 20;
+/// Each repair reads the document again.
+const MOST_REREAD_BYTES: usize = 8 << 20;
 
 /// A YAML document, as JSON text.
 #[derive(Default)]
@@ -33,8 +36,9 @@ impl Yaml {
         text: &str,
         mut respell: impl FnMut(usize, &str, &Value) -> Option<String>,
     ) -> Result<Self, Mistake> {
+        let text = repaired(text);
         let mut writer = Writer {
-            parser: Parser::new_from_str(text),
+            parser: Parser::new_from_str(&text),
             respell: &mut respell,
             line: 1,
             out: Self::default(),
@@ -56,6 +60,22 @@ impl Yaml {
             }
         }
     }
+}
+
+/// Respells `"x"#comment` and `[-, a]`, which the parsers of YAML 1.1 read and this one refuses.
+fn repaired(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    for _ in 0..MOST_REREAD_BYTES / text.len().max(1) {
+        let Some(error) = Parser::new_from_str(&text).find_map(Result::err) else { break };
+        let at = error.marker().byte_offset().unwrap_or_default();
+        let repair = match (error.kind(), text.get(at..=at)) {
+            (ErrorKind::CommentNotSeparated, Some("#")) => " #",
+            (ErrorKind::PlainScalarStartsWithDashFlowIndicator, Some("-")) => "'-'",
+            _ => break,
+        };
+        text.to_mut().replace_range(at..=at, repair);
+    }
+    text
 }
 
 struct Writer<'a> {

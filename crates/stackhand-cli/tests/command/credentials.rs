@@ -282,6 +282,22 @@ fn a_private_certificate_is_trusted_only_through_a_bundle() {
     role.envs([("AWS_ACCESS_KEY_ID", "dummy"), ("AWS_SECRET_ACCESS_KEY", "dummy")]);
     let ran = run(role.env("AWS_ENDPOINT_URL_STS", &url));
     assert!(ran.refusal().contains("Reached: over TLS"), "{ran:?}");
+
+    let (text, wide) = (std::fs::read_to_string(CERTIFICATE).unwrap(), user.write("wide", ""));
+    let units = std::iter::once(0xFEFF).chain(text.encode_utf16());
+    std::fs::write(&wide, Vec::from_iter(units.flat_map(u16::to_le_bytes))).unwrap();
+    assert_eq!(run(wait().env("AWS_CA_BUNDLE", wide)).refusal(), reached);
+}
+
+#[test]
+fn a_machine_without_certificates_is_told_so_and_can_still_use_plain_http() {
+    let user = User::new();
+    for (url, end) in [(serve_tls(), "cannot reach"), (serve_error("Reached", "here"), "Reached")] {
+        let mut wait = against(&url, &["wait", "shop"]);
+        let ran = run(wait.env("SSL_CERT_FILE", user.write("none", "")).env_remove("SSL_CERT_DIR"));
+        assert!(ran.stderr.starts_with("note: no CA certificate"), "{ran:?}");
+        assert!(ran.exit == 2 && ran.stderr.contains(&format!("error: {end}")), "{ran:?}");
+    }
 }
 
 #[test]

@@ -285,3 +285,9 @@ fn a_cdk_app_needs_a_stack_named_only_if_it_has_several() {
     );
     assert!(simulate(&["."]).refusal().starts_with(".: this folder has no manifest.json"));
 }
+
+#[test]
+fn a_pair_without_its_option_is_refused_and_not_quoted() {
+    let ran = simulate(TEMPLATE, &["--parameter", "Count=1", "Password=hunter2"]);
+    assert!(ran.refusal().contains("repeat the option") && !ran.stderr.contains("hunter2"));
+}

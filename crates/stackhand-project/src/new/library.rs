@@ -66,7 +66,7 @@ impl Library {
     }
 
     fn git(url: &str, rev: Option<&str>) -> Result<Self> {
-        if !url.contains("://") {
+        if !matches!(url.split_once("://"), Some(("https" | "http" | "ssh" | "git" | "file", _))) {
             return Err(Error::new(
                 "--library-git takes a URL that starts with https://, ssh:// or file://",
             ));

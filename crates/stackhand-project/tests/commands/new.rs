@@ -83,6 +83,7 @@ fn bad_arguments_are_refused_by_cause() {
         ("new AWS::Thing::Widget ~", "AWS is reserved"),
         ("new Acme::Thing::Widget ~ --library-path ~", "not a checkout of stackhand"),
         ("new Acme::Thing::Widget ~ --library-git host:repo", "takes a URL"),
+        ("new Acme::Thing::Widget ~ --library-git git+https://git.test/repo", "takes a URL"),
     ] {
         assert_refused(run(folder.path(), line), words);
     }

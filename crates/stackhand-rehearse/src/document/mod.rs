@@ -9,6 +9,8 @@ use stackhand::host::Yaml;
 pub(crate) use self::scalar::withhold_readings;
 use crate::error::{Checked, Remark, suggestion};
 
+pub(crate) const COMMA_ADVICE: &str = "put a value that holds a comma in quotes";
+
 pub(crate) type Map = IndexMap<String, Node>;
 
 /// A value and its line. The line of a mapping's value is that of its key.
@@ -49,6 +51,13 @@ impl Node {
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         match &self.value {
             Value::Map(map) => map.get(key),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        match &mut self.value {
+            Value::Map(map) => map.get_mut(key),
             _ => None,
         }
     }
@@ -159,6 +168,10 @@ fn paste_damage(text: &str, error: &Remark) -> Option<Remark> {
 
 pub(crate) fn check_keys(map: &Map, known: &[&str], what: &str) -> Checked<()> {
     match map.iter().find(|(key, _)| !known.contains(&key.as_str())) {
+        // It may be the rest of a secret.
+        Some((key, node)) if node.value == Value::Null && suggestion(key, known).is_empty() => {
+            Err(node.remark(format!("an unknown {what} has no value; {COMMA_ADVICE}")))
+        }
         Some((key, node)) => {
             Err(node.remark(format!("unknown {what} {key}{}", suggestion(key, known))))
         }

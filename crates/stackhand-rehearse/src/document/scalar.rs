@@ -21,10 +21,10 @@ pub(super) fn read(
     read.or_else(|| value.is_number().then(|| plain.to_owned()))
 }
 
-/// Takes the value out of each such note whose reading may be a secret.
-pub(crate) fn withhold_readings(notes: &mut [Remark], is_secret: impl Fn(&str) -> bool) {
+/// Takes the value out of each such note whose line or reading may be that of a secret.
+pub(crate) fn withhold_readings(notes: &mut [Remark], is_secret: impl Fn(usize, &str) -> bool) {
     for note in notes.iter_mut().filter(|note| note.text.starts_with(READS)) {
-        if note.text.split([' ', ';']).nth(4).is_some_and(&is_secret) {
+        if note.text.split([' ', ';']).nth(4).is_some_and(|read| is_secret(note.line, read)) {
             note.text = format!("{READS} this as a number or a boolean; {ADVICE}");
         }
     }

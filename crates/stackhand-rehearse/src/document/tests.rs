@@ -87,6 +87,13 @@ fn a_bracket_or_a_quote_may_close_in_its_keys_column() {
 }
 
 #[test]
+fn a_comment_may_touch_its_value_and_a_dash_may_be_an_item() {
+    let text = "é: \"x\"#a\nB: [-, 'y'#b\n  , {C: -}]#c\nD: |#d\n  \"z\"#[-]\nE: e#f";
+    let expected = json!({"é": "x", "B": ["-", "y", {"C": "-"}], "D": "\"z\"#[-]\n", "E": "e#f"});
+    assert_eq!(read(text).to_json(), expected);
+}
+
+#[test]
 fn the_last_of_a_repeated_key_counts() {
     for text in ["A: 1\nB: 2\nA: 3", "{\"A\": 1,\n\"B\": 2,\n\"A\": 3}"] {
         let mut notes = Vec::new();

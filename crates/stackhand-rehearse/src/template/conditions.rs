@@ -25,7 +25,11 @@ impl Resolver<'_> {
                     "condition {name} is not declared; the Transform is taken to add it, as false"
                 );
                 self.notes.push(Remark::new(line, text));
-                return Ok(Truth { is_guess: true, ..Truth::certain(false) });
+                return Ok(Truth {
+                    holds: false,
+                    is_guess: true,
+                    wanted: [name.to_owned()].into(),
+                });
             }
             return Err(self.undefined(
                 line,

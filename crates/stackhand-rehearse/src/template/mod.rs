@@ -15,6 +15,7 @@ use crate::document::{Map, Node, Value, check_keys};
 use crate::environment::Environment;
 use crate::error::{Checked, Remark};
 use parameters::Parameter;
+pub(crate) use parameters::share_secrets;
 use resolver::{Resolver, Truth};
 
 const ATTRIBUTES: [&str; 10] = [
@@ -126,9 +127,20 @@ impl Template {
             let (resource, parameters) = resolver.aside(|it| read_resource(it, name, node));
             let resource = resource?;
             let type_name = node.get("Type").map_or(Ok(""), |it| it.text("Type"))?;
+            let is_ecs = outline::is_ecs(type_name);
+            let mut unknown = parameters.iter().filter(|it| !template.parameters.contains_key(*it));
+            if let Some(condition) = unknown.next().filter(|_| is_ecs) {
+                return Err(node.remark(format!(
+                    "{name} depends on {condition}, which is not declared; if a Transform adds \
+                     that condition, rehearse the expanded template"
+                )));
+            }
             if let (None, Some(condition)) = (&resource, node.get("Condition")) {
                 let truth = if resolver.has_guessed { "is taken to be" } else { "is" };
                 let text = format!("{name}'s condition {} {truth} false", condition.text("")?);
+                if is_ecs && resolver.has_guessed {
+                    resolver.notes.push(condition.remark(format!("{text}, so it is left out")));
+                }
                 left_out.push((type_name.to_owned(), condition.remark(text)));
             }
             resources.extend(resource);

@@ -38,8 +38,13 @@ pub(super) fn drop_loops(root: &mut Node) -> Vec<Remark> {
     notes
 }
 
+/// Whether a type is ECS's or ours.
+pub(super) fn is_ecs(type_name: &str) -> bool {
+    type_name.to_lowercase().contains("::ecs")
+}
+
 fn has_ecs_type(node: &Node) -> bool {
-    let is_ecs = |kind: &Node| kind.text("").is_ok_and(|it| it.to_lowercase().contains("::ecs"));
+    let is_ecs = |kind: &Node| kind.text("").is_ok_and(is_ecs);
     match &node.value {
         Value::List(items) => items.iter().any(has_ecs_type),
         Value::Map(map) => map.get("Type").is_some_and(is_ecs) || map.values().any(has_ecs_type),

@@ -97,11 +97,28 @@ pub(super) fn bind(
         }
         let (is_missing, text) = (text.is_none() && !names_aws_thing, text.map(str::to_owned));
         let (disguise, line) = (is_secret(node).then(|| disguise(name)), node.line);
-        withhold_readings(notes, |read| disguise.is_some() && default == Some(read));
+        if disguise.is_some() {
+            let parts = node.map(name)?.values().flat_map(Node::one_or_many);
+            let lines = line..=parts.map(|part| part.line).max().unwrap_or(line);
+            withhold_readings(notes, |at, read| {
+                lines.contains(&at) || [default, text.as_deref()].contains(&Some(read))
+            });
+        }
         values.insert(name.clone(), Parameter { value, text, is_missing, disguise, line });
     }
     notes.extend(undecided);
     Ok(values)
+}
+
+/// Makes `NoEcho` each parameter that is so in the `other` template, since both get the same value.
+pub(crate) fn share_secrets(root: &mut Node, other: &Node) {
+    let declared = other.get("Parameters").and_then(|it| it.map("").ok());
+    for (name, _) in declared.into_iter().flatten().filter(|(_, node)| is_secret(node)) {
+        let own = root.get_mut("Parameters").and_then(|it| it.get_mut(name));
+        if let Some(Node { line, value: Value::Map(own) }) = own {
+            own.insert("NoEcho".into(), Node::new(*line, Value::Text("true".into())));
+        }
+    }
 }
 
 fn is_secret(parameter: &Node) -> bool {
@@ -173,7 +190,8 @@ fn broken_rule(node: &Node, kind: &str, item: &str) -> Checked<Option<Remark>> {
             rule.list("AllowedValues")?.iter().map(|value| value.text("an allowed value"));
         let allowed = allowed.collect::<Checked<Vec<&str>>>()?;
         if !allowed.contains(&item) {
-            return Ok(Some(rule.remark(format!("be one of {}", allowed.join(", ")))));
+            let shown = if is_secret(node) { "its AllowedValues" } else { &allowed.join(", ") };
+            return Ok(Some(rule.remark(format!("be one of {shown}"))));
         }
     }
     let length = Some(item.chars().count() as f64);

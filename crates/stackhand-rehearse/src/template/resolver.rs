@@ -37,7 +37,7 @@ pub(super) struct Truth {
     pub(super) holds: bool,
     /// Whether a stand-in decided it.
     pub(super) is_guess: bool,
-    /// The parameters without a value that would decide it.
+    /// The parameters without a value, and the conditions that a macro adds, that would decide it.
     pub(super) wanted: BTreeSet<String>,
 }
 

@@ -44,7 +44,9 @@ fn the_output_of_get_template_is_its_template() {
     let web = json!({"Type": "Stackhand::ECS::Service", "Properties": {"TaskDefinition": "web:1"}});
     let wrapped = |body| json!({"TemplateBody": body, "StagesAvailable": ["Original"]}).to_string();
     assert_eq!(notes(&wrapped(json!({"Resources": {"Web": web}}))), [""; 0]);
+    assert_eq!(notes(&wrapped(json!({"Resources": {"Web": web}}).to_string().into())), [""; 0]);
     for (output, place) in [
+        (format!("- TemplateBody: {}", json!(yaml)), "t.yaml (TemplateBody):6: "),
         (wrapped(json!(yaml)), "t.yaml (TemplateBody):6: "),
         (json!(yaml).to_string(), "t.yaml (TemplateBody):6: "),
         (format!("{yaml}\nSTAGESAVAILABLE\tOriginal\nSTAGESAVAILABLE\tProcessed\n"), "t.yaml:6: "),
@@ -67,6 +69,29 @@ Resources:{WEB}
     let properties = "{Own: 1, 'Fn::ForEach::Keys': [K, [A], {'${K}': !Ref K}]}";
     let template = format!("Resources:{WEB}  Other: {{Type: A::B::C, Properties: {properties}}}");
     assert!(notes(&template)[0].contains("Fn::ForEach::Keys is not simulated"));
+}
+
+#[test]
+fn no_guess_decides_an_ecs_resource_in_silence() {
+    let template = |rest: &str| {
+        format!(
+            "\
+Conditions:
+  Fn::ForEach::Zones: [Z, [A], {{'Has${{Z}}': !Equals [!Ref Z, A]}}]
+  Lacks: !Not [!Condition HasA]
+  Imported: !Equals [!ImportValue stage, prod]
+Resources:{WEB}{rest}"
+        )
+    };
+    for rest in [
+        "    Condition: Lacks",
+        "      DesiredCount: !If [HasA, -1, 1]",
+        "  Api: {Type: AWS::ECS::Service, Condition: HasA}",
+    ] {
+        assert!(refusal(&template(rest)).contains("depends on HasA"), "{rest}");
+    }
+    let notes = notes(&template("  Api: {Type: AWS::ECS::Service, Condition: Imported}")).concat();
+    assert!(notes.contains("Api's condition Imported is taken to be false"), "{notes}");
 }
 
 #[test]
@@ -102,9 +127,14 @@ fn several_pairs_in_one_argument_are_never_taken_silently() {
     let template =
         format!("Parameters: {{Tag: {{Type: String}}, Count: {{Type: Number}}}}\nResources:{WEB}");
     let run = |argument| Rehearsal { parameters: values(argument), ..rehearsal(&template) }.run();
-    for argument in ["Tag=2 Count=3", "Tag=2,Count=3", "Tag=2\tcount=3", "Tag=a b Cuont=3"] {
+    for argument in
+        ["Tag=2 Count=3", "Tag=2,Count=3", "Tag=2\tcount=3", "Tag=a b Cuont=3", "Tag=2 'Count=3'"]
+    {
         assert!(run(argument).unwrap_err().to_string().contains("repeat the option"), "{argument}");
     }
+    assert!(
+        stackhand_rehearse::Parameters::parse("Tag=2 ParameterKey=Count,ParameterValue=3").is_err()
+    );
     let is_noted = |argument| run(argument).unwrap().notes.concat().contains("another KEY=VALUE");
     assert!(is_noted("Tag=a=1 b=2"));
     assert!(!is_noted("Tag=a=1 -Db=2") && !is_noted("ParameterKey=Tag,ParameterValue=2 Count=3"));

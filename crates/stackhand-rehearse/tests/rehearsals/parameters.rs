@@ -101,7 +101,7 @@ fn a_bad_file_is_refused_with_its_line() {
         ("[\n{\"ParameterKey\": \"Image\"}]", "2: Image has no ParameterValue"),
         ("- ParameterKey: Image\n  ParameterVlaue: a", "2: unknown key ParameterVlaue; did you"),
         ("[\"Count=1\",\n]", "2: not valid JSON: trailing comma"),
-        ("Image:\n", "1: the value of Image must be a single value, but is empty"),
+        ("Image:\n", "1: a value is missing"),
         (TEMPLATE, "9: this is a template"),
     ] {
         let error = update_from(file).unwrap_err().to_string();

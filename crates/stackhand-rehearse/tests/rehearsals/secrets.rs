@@ -110,3 +110,33 @@ fn no_note_or_error_about_how_a_value_is_written_quotes_it() {
         assert!(!Parameters::parse(argument).unwrap_err().to_string().contains("zqj"));
     }
 }
+
+#[test]
+fn no_piece_shows_through_a_rule_or_a_slip_in_quoting() {
+    for (rules, file) in [
+        (", Default: a,zqj", "Key=a"),
+        (", Default: 7_391, Default: b", "Key=a"),
+        (", AllowedValues: [zqj, b]", "Key=zqj,c"),
+        (", AllowedValues: [7391.10]", "Key=7391.1"),
+        ("", "- {ParameterKey: Key, ParameterValue: a,zqj}"),
+        ("", "Parameters: {Key: a,zqj}"),
+        ("", "Key=abc\nzqj=="),
+    ] {
+        let template = template("", "Name: web").replace("true", &format!("true{rules}"));
+        let report = Parameters::read(&Source::new("p", file))
+            .and_then(|parameters| Rehearsal { parameters, ..rehearsal(&template) }.run());
+        let said = report.map_or_else(|error| error.to_string(), |it| it.notes.concat());
+        assert!(!said.is_empty() && !said.contains("zqj") && !said.contains("391"), "{said}");
+    }
+}
+
+#[test]
+fn a_value_is_secret_in_both_templates_if_it_is_in_one() {
+    let hidden = template("DesiredCount: !Ref Key", "Name: web");
+    let open = hidden.replace(", NoEcho: true", "");
+    for (first, second) in [(&hidden, &open), (&open, &hidden)] {
+        let update_to = Some(Source::new("next.yaml", second.replace("String", "Number")));
+        let error = Rehearsal { update_to, ..with_secret(first, "zqj") }.run().unwrap_err();
+        assert_eq!(error.to_string(), "next.yaml:1: parameter Key must be a number");
+    }
+}
