@@ -190,9 +190,9 @@ async fn a_refused_name_blocks_no_rollback_of_a_translated_resource() {
     }
 }
 
-/// One setting, which a create overwrites if it exists.
-#[derive(Clone, Default)]
-struct Setting(Arc<Mutex<u32>>);
+/// One setting, which a create overwrites if it exists. If so told, its update refuses another engine.
+#[derive(Clone)]
+struct Setting(Arc<Mutex<u32>>, bool);
 
 impl Setting {
     async fn set(&self, op: &Op, size: u32) -> Result<()> {
@@ -216,6 +216,9 @@ impl Resource for Setting {
     }
 
     async fn update(&self, op: Op, previous: Option<Database>, want: Database) -> Result<Database> {
+        if self.1 && previous.as_ref().is_some_and(|previous| previous.engine != want.engine) {
+            return Err(Error::new(Code::NotUpdatable, "Another engine needs a new resource."));
+        }
         if previous.is_none_or(|previous| previous.size != want.size) {
             self.set(&op, want.size).await?;
         }
@@ -229,8 +232,11 @@ impl Resource for Setting {
 
 #[tokio::test(start_paused = true)]
 async fn what_a_replacement_did_to_the_resource_in_use_is_rolled_back() {
-    for (engine, is_cancelled) in [("broken", false), ("broken", true), ("mysql", true)] {
-        let setting = Setting::default();
+    let ends = [("broken", false), ("broken", true), ("mysql", true)];
+    for ((engine, is_cancelled), refuses) in
+        ends.into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let setting = Setting(Arc::default(), refuses);
         let shared = setting.clone();
         let mut stack = Stack::new(Protocol::Custom, move |_| shared.clone(), &no_aws());
         stack.create(unnamed("pg", 1)).await.assert_succeeded();

@@ -194,16 +194,20 @@ impl Run<'_, '_> {
     /// Changes the plan if the handler has asked for a new resource, as CloudFormation does for a
     /// registry type. Returns whether there is something else to try.
     fn replans(&mut self, error: &Error) -> bool {
+        let is_touched = !self.is_untouched();
         let (definition, plan) = (self.context.definition, &mut self.operation.plan);
         if error.code() != Code::NotUpdatable || plan.action != Action::Update {
             return false;
         }
         let sets = self.properties.old().zip(self.properties.new.as_ref());
         let differs = sets.is_some_and(|(old, new)| definition.may_need_replacement(&old, new));
-        match plan.may_replace.unwrap_or(differs) {
-            true => plan.action = Action::Create,
-            false if differs && plan.previous == Previous::Sent => plan.disregard_old_properties(),
-            false => return false,
+        match (plan.may_replace.unwrap_or(differs), plan.previous) {
+            (true, _) => plan.action = Action::Create,
+            // A failed replacement has changed it, so ask the handler to set all that is wanted.
+            (_, Previous::Sent) if plan.restores && is_touched => plan.previous = Previous::Unknown,
+            (_, Previous::Unknown) if plan.restores => plan.disregard_old_properties(),
+            (_, Previous::Sent) if differs => plan.disregard_old_properties(),
+            _ => return false,
         }
         true
     }
