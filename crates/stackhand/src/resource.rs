@@ -89,9 +89,9 @@ pub trait Resource: Send + Sync + 'static {
     /// Changes the resource in place. A change to a create-only property never comes here. For a
     /// conditionally create-only one, return [`Code::NotUpdatable`] to have the resource replaced.
     ///
-    /// `previous` is the last template's properties, or `None` if they were invalid. It is no target
-    /// for a rollback, since during CloudFormation's own rollback it is the bad version: take a
-    /// [`checkpoint`](Op::checkpoint) of what is live.
+    /// `previous` is the last template's properties, or `None` if they were invalid or a failed
+    /// replacement has changed the resource. It is no target for a rollback, since during CloudFormation's
+    /// own rollback it is the bad version: take a [`checkpoint`](Op::checkpoint) of what is live.
     fn update(
         &self,
         op: Op,

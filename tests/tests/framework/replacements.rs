@@ -252,3 +252,58 @@ async fn what_a_replacement_did_to_the_resource_in_use_is_rolled_back() {
         assert_eq!(*setting.0.lock().unwrap(), 1, "{engine}, {is_cancelled}");
     }
 }
+
+/// A `Setting` whose update asks for the replacement. A strict one does so without `previous` too.
+struct Picky<const IS_DECLARED: bool> {
+    setting: Setting,
+    is_strict: bool,
+}
+
+impl<const IS_DECLARED: bool> Resource for Picky<IS_DECLARED> {
+    type Model = Database;
+    const CREATE_ONLY: &'static [&'static str] = if IS_DECLARED { &["Engine"] } else { &[] };
+
+    async fn create(&self, op: Op<New>, want: Database) -> Result<Database> {
+        self.setting.create(op, want).await
+    }
+
+    async fn update(&self, op: Op, previous: Option<Database>, want: Database) -> Result<Database> {
+        let has_changed = previous.as_ref().map(|previous| previous.engine != want.engine);
+        assert!(!IS_DECLARED || has_changed != Some(true), "a create-only change came to `update`");
+        if has_changed.unwrap_or(self.is_strict) {
+            return Err(Error::new(Code::NotUpdatable, "This needs a new setting."));
+        }
+        self.setting.update(op, previous.filter(|_| !self.is_strict), want).await
+    }
+
+    async fn delete(&self, op: Op, last: Option<Database>) -> Result<()> {
+        self.setting.delete(op, last).await
+    }
+}
+
+async fn rolls_back_in_place<const IS_DECLARED: bool>(is_strict: bool, is_cancelled: bool) {
+    let setting = Setting(Arc::default(), false);
+    let shared = setting.clone();
+    let make = move |_: &_| Picky::<IS_DECLARED> { setting: shared.clone(), is_strict };
+    let mut stack = Stack::new(Protocol::Custom, make, &no_aws());
+    stack.create(unnamed("pg", 1)).await.assert_succeeded();
+    if is_cancelled {
+        stack.cancel_after(secs(2));
+    }
+    assert!(!stack.update(unnamed("broken", 2)).await.succeeded());
+    assert_eq!(*setting.0.lock().unwrap(), 2);
+
+    let case = format!("{IS_DECLARED}, {is_strict}, {is_cancelled}");
+    let undone = stack.roll_back().await;
+    assert_eq!((undone.succeeded(), undone.id()), (true, Some("setting")), "{case}: {undone}");
+    stack.settle().await;
+    assert_eq!(*setting.0.lock().unwrap(), 1, "{case}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_it_is_where_the_handler_would_replace_the_resource_again() {
+    for (is_strict, is_cancelled) in [(false, false), (false, true), (true, false), (true, true)] {
+        rolls_back_in_place::<true>(is_strict, is_cancelled).await;
+        rolls_back_in_place::<false>(is_strict, is_cancelled).await;
+    }
+}

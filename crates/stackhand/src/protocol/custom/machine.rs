@@ -296,10 +296,11 @@ fn revise(plan: &mut Plan, resource: &Resource, entry: &Entry) {
     plan.restores = false;
     if in_force.all == wanted.all {
         plan.restore();
-        if resource.touched_by.is_some() {
-            plan.previous = Previous::Sent;
-        } else if !resource.is_assumed {
-            plan.previous = Previous::Wanted;
+        match resource.touched_by {
+            None if !resource.is_assumed => plan.previous = Previous::Wanted,
+            // The old properties have had some effect, but no update may get their create-only ones.
+            Some(_) if plan.previous == Previous::Wanted => plan.previous = Previous::Unknown,
+            _ => {}
         }
     } else if in_force.schema == wanted.schema && in_force.create_only != wanted.create_only {
         plan.action = Action::Create;
