@@ -65,5 +65,5 @@ pub use rollout::{Rollout, Standing, primary};
 pub use service_ref::ServiceRef;
 pub use state::WatchState;
 pub use status::{Phase, Status};
-pub use time::SECOND_READ;
+pub use time::{LONGEST_LAG, SECOND_READ, may_be_new};
 pub use watch::Watch;

@@ -3,10 +3,25 @@
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_ecs::primitives::DateTime;
+use stackhand::{Op, mins};
 
 /// How long reads must agree on something that only an odd reply would show by mistake. What a stale
 /// read would show too takes [`STALE_FOR`](stackhand::STALE_FOR).
 pub const SECOND_READ: Duration = Duration::from_secs(1);
+
+/// How long ECS may take to show something new.
+pub const LONGEST_LAG: Duration = mins(5);
+
+/// Whether the resource that `op` deletes may be too new for ECS to show.
+pub fn may_be_new(op: &Op) -> bool {
+    let request = op.request();
+    match request.created_at() {
+        // A create that failed has waited for it already.
+        Some(at) => !request.create_failed() && request.now() < at + LONGEST_LAG,
+        // Only a registry type has over an hour. It is told no age, and has the time to wait.
+        None => op.time_left() > mins(60),
+    }
+}
 
 pub(crate) type Millis = i64;
 

@@ -5,7 +5,7 @@ use crate::{EcsCluster, live, occupants, owner};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
 use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR, mins, secs};
-use stackhand_ecs::{SECOND_READ, explain_refusal};
+use stackhand_ecs::{LONGEST_LAG, SECOND_READ, explain_refusal, may_be_new};
 use std::time::Duration;
 
 /// How long services and tasks get to go, in minutes.
@@ -21,7 +21,12 @@ pub(crate) async fn run(handler: &EcsCluster, op: Op) -> Result<()> {
         Ok(owner::token_on(&cluster).map(str::to_owned))
     };
     let found = op.checkpoint("find", find).await;
-    let token = owner::confirm(&op, found, find).await?;
+    // A cluster that was deleted lately still shows, as INACTIVE.
+    let patience = || async {
+        let is_missing = || async { matches!(live::describe(&handler.ecs, &name).await, Ok(None)) };
+        if may_be_new(&op) && is_missing().await { LONGEST_LAG } else { STALE_FOR }
+    };
+    let token = owner::confirm(&op, found, find, patience).await?;
     let delete = Delete { handler, request, name, token };
     op.stabilize("empty", || delete.check_empty()).await?;
     op.stabilize_with("teardown", |progress_at| delete.tear_down(progress_at))

@@ -4,8 +4,9 @@
 use crate::live;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
-use stackhand::{Check, Code, Error, Op, Ownership, Request, Result, STALE_FOR, Stored};
+use stackhand::{Check, Code, Error, Op, Ownership, Request, Result, Stored};
 use stackhand_ecs::tags;
+use std::time::Duration;
 
 const KEY: &str = Ownership::TAG;
 
@@ -32,15 +33,17 @@ fn whose(cluster: &Cluster) -> String {
     }
 }
 
-/// Passes on what `read` has `found`, but reads again for a while before it believes a NotFound.
-pub(crate) async fn confirm<T, Fut>(
+/// Passes on what `read` has `found`, but reads again for `patience` before it believes a NotFound.
+pub(crate) async fn confirm<T, Fut, Wait>(
     op: &Op,
     found: Result<T>,
     read: impl Fn() -> Fut + Sync,
+    patience: impl Fn() -> Wait + Sync,
 ) -> Result<T>
 where
     T: Stored,
     Fut: Future<Output = Result<T>> + Send,
+    Wait: Future<Output = Duration> + Send,
 {
     match found {
         // Without a stack, the caller has named the cluster by hand.
@@ -50,7 +53,7 @@ where
     let reread = || async {
         match read().await {
             Err(error) if error.code() == Code::NotFound => {
-                Ok(Check::failed(error).confirmed_for(STALE_FOR))
+                Ok(Check::failed(error).confirmed_for(patience().await))
             }
             found => found.map(Check::ready),
         }

@@ -5,7 +5,7 @@ use crate::{live, model, owner, settle, tags};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::{Cluster, ClusterConfiguration, ClusterSetting};
 use serde::{Deserialize, Serialize};
-use stackhand::{Check, Code, Error, Op, Request, Result, TagDiff, mins};
+use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR, TagDiff, mins};
 use stackhand_ecs::explain_refusal;
 use std::time::{Duration, SystemTime};
 
@@ -45,7 +45,7 @@ pub(crate) async fn run(
     let found = op.checkpoint("find", find).await;
     // A refused table or rule stops an update at its first call, so one must precede any change, and
     // the rollback of that update must make none. What seems live is still sent: the read may be stale.
-    let arn = match owner::confirm(&op, found, find).await? {
+    let arn = match owner::confirm(&op, found, find, || async { STALE_FOR }).await? {
         Found::AsWanted(arn) => arn,
         Found::Differs { arn } => op.call("begin", |_| async { Ok(()) }).await.map(|()| arn)?,
     };

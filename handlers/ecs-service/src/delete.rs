@@ -5,14 +5,12 @@ use std::time::Duration;
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service as Live;
 use stackhand::{Check, Code, Error, Op, Request, Result, STALE_FOR};
-use stackhand_ecs::{Problem, SECOND_READ, ServiceRef, Watch, explain_refusal};
+use stackhand_ecs::{
+    LONGEST_LAG, Problem, SECOND_READ, ServiceRef, Watch, explain_refusal, may_be_new,
+};
 
 use crate::model::Service;
 use crate::{arn, owner, policy};
-
-/// How long a service must stay missing if something suggests a stale read: it is new, or tasks run
-/// under its name.
-const LONGEST_LAG: Duration = Duration::from_secs(300);
 
 /// When a service was created, which tells it from another of the same name and ARN.
 type CreatedAt = Option<i64>;
@@ -28,7 +26,9 @@ pub(crate) async fn delete(ecs: &Client, op: Op, last: Option<Service>) -> Resul
         Delete { ecs, request: op.request(), service: arn::parse(op.id(), last.as_ref())? };
     // A stack that cancels a create deletes at once, when ECS may not show the service yet.
     let seen = match delete.request.owner() {
-        Some(_) => op.stabilize("visible", || delete.look()).every(policy::POLL_INTERVAL).await?,
+        Some(_) => {
+            op.stabilize("visible", || delete.look(&op)).every(policy::POLL_INTERVAL).await?
+        }
         None => None,
     };
     // A checkpoint, or a delete resumed after a crash would take its own work for NotFound.
@@ -66,17 +66,14 @@ impl Delete<'_> {
         Ok(created_at(live))
     }
 
-    async fn look(&self) -> Result<Check<CreatedAt>> {
+    async fn look(&self, op: &Op) -> Result<Check<CreatedAt>> {
         let live = self.service.describe(self.ecs).await?;
         let error = match self.require_ours(live.as_ref()) {
             Ok(ours) => return Ok(Check::ready(ours)),
             Err(error) => error,
         };
-        // A create that failed has waited for the service already. One that was cancelled may not have.
-        let is_new = !self.request.create_failed()
-            && self.request.created_at().is_some_and(|at| self.request.now() < at + LONGEST_LAG);
         let patience = match live {
-            None if is_new => LONGEST_LAG,
+            None if may_be_new(op) => LONGEST_LAG,
             Some(live) if live.status() != Some("INACTIVE") => STALE_FOR,
             _ => self.patience().await,
         };

@@ -35,6 +35,19 @@ async fn no_one_read_that_misses_the_cluster_ends_an_update_or_a_delete() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_new_cluster_is_deleted_however_late_ecs_shows_it() {
+    for (protocol, lag) in Protocol::all().flat_map(|it| [10, 60, 280].map(|lag| (it, lag))) {
+        let ecs = Ecs::new().with(Quirk::StaleReads(secs(lag)));
+        let mut stack = stack(protocol, &ecs);
+        let created = stack.cancel_after(secs(5)).create(plain()).await;
+        assert!(created.succeeded() || created.was_cancelled(), "{created}");
+        ok(stack.delete().await);
+        stack.settle().await;
+        assert_eq!(live(&ecs)["status"], "INACTIVE", "{protocol:?} {lag}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_namespace_must_show_before_the_update_passes() {
     let ecs = Ecs::new().with(Quirk::StaleReads(secs(30)));
     let namespace = |name| with(json!({"ServiceConnectDefaults": {"Namespace": name}}));

@@ -144,6 +144,11 @@ async fn the_schema_asks_for_the_permissions_that_are_used() {
     let hurried = json!({"StabilizationTimeoutSeconds": 2, "SoakSeconds": 0});
     assert!(!unseen.create(hurried).await.succeeded());
     used.push(("delete", unseen.stack.delete().await));
+    let mut gone = Scene::new(Protocol::Registry);
+    gone.deployed(json!({})).await;
+    gone.outside_delete().await;
+    wait(60).await;
+    used.push(("delete", gone.stack.delete().await));
     let mut talkative = Scene::new(Protocol::Registry);
     talkative.ecs.script("web:2", [Fate::crash()]);
     used.push(("create", talkative.create(crashing).await));

@@ -40,14 +40,14 @@ async fn no_one_read_that_misses_the_service_ends_a_delete() {
 
 #[tokio::test(start_paused = true)]
 async fn a_cancelled_creates_service_is_deleted_however_late_ecs_shows_it() {
-    for lag in [10, 60, 280] {
-        let mut scene = Scene::new(Protocol::Custom).quirk(Quirk::StaleReads(secs(lag)));
+    for (protocol, lag) in Protocol::all().flat_map(|it| [10, 60, 280].map(|lag| (it, lag))) {
+        let mut scene = Scene::new(protocol).quirk(Quirk::StaleReads(secs(lag)));
         scene.stack.cancel_after(secs(5));
         // It has no task that would give it away.
         assert!(scene.create(json!({"DesiredCount": 0})).await.was_cancelled());
         succeeds(&scene.stack.delete().await);
         scene.stack.settle().await;
-        assert!(scene.ecs.services().is_empty(), "{lag}");
+        assert!(scene.ecs.services().is_empty(), "{protocol:?} {lag}");
     }
 }
 
