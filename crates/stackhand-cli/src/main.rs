@@ -24,7 +24,7 @@ use stackhand_project as project;
 
 use terminal::Terminal;
 
-/// Write, rehearse and ship CloudFormation resources that never hang and always say why.
+/// Explain a stuck CloudFormation stack, stop a bad ECS deployment, and write resources that never hang.
 #[derive(Debug, Parser)]
 #[command(name = "stackhand", version)]
 enum Command {

@@ -22,7 +22,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(10);
 /// The verdict comes from the stack's events, so a later operation cannot change or hide it.
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exit status: 0 success, 1 the operation failed, 2 usage or AWS error, 3 timed out."
+    after_help = "Exit status: 0 success, 1 the operation failed, 2 an error or something not judged, 3 timed out."
 )]
 pub(crate) struct Args {
     /// The stack's name or id

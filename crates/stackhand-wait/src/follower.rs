@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use aws_sdk_ecs::types::DeploymentRolloutState::InProgress;
 use aws_sdk_ecs::types::{DeploymentControllerType, Service};
 use stackhand::host::in_words;
 use stackhand::{Code, Error, Result, mins, secs};
@@ -40,9 +41,9 @@ pub(crate) struct Follower {
     /// `None` once no further look can change the finding.
     pub(crate) due_at: Option<Instant>,
     /// Why the finding is out of date or incomplete, such as a read that failed last time.
-    pub(crate) blindness: Option<String>,
+    pub(crate) caveat: Option<String>,
     /// Whether it is described by itself, since a batch is denied as a whole.
-    pub(crate) goes_alone: bool,
+    pub(crate) unbatched: bool,
     /// Whether the deployment that is judged is someone else's.
     pub(crate) is_foreign: bool,
     /// Whether it takes another look, to get through a long list or to confirm this one.
@@ -55,6 +56,8 @@ pub(crate) struct Follower {
     is_denied: bool,
     /// By how much the deployment's running count has fallen in all, other than with the desired one.
     lost_tasks: u32,
+    /// Since when ECS has had no rollout under way, so that the judge sets no deadline.
+    steady_since: Option<SystemTime>,
     search: Search,
     state: WatchState,
     log_reads: u8,
@@ -71,14 +74,15 @@ impl Follower {
             address,
             finding,
             due_at: Some(Instant::now()),
-            blindness: None,
-            goes_alone: false,
+            caveat: None,
+            unbatched: false,
             is_foreign: false,
             is_partial: false,
             misses: 0,
             is_outdated: false,
             is_denied: false,
             lost_tasks: 0,
+            steady_since: None,
             search: Search::default(),
             state: WatchState::default(),
             log_reads: 0,
@@ -102,18 +106,27 @@ impl Follower {
         self.finding.has_failed() && self.finding.status.doubt().is_zero() && !self.is_outdated
     }
 
-    /// A denied read can hide a crash loop, which would hold the stack for hours. Counts prove no
-    /// failure, as a task may stop for a blameless reason, but they tell when to stop waiting.
+    /// Tasks may never be seen to soak, and a denied read can hide a crash loop. Neither proves a
+    /// failure, but either would hold the wait for hours.
     pub(crate) fn beyond_judging(&self, policy: &Policy, now: SystemTime) -> Option<String> {
         let (limits, Finding { path, status, .. }) = (self.limits(policy), &self.finding);
         let lost = self.lost_tasks.max(status.failed_tasks());
         let allowance = limits.allowance.unwrap_or(ALLOWANCE).max(status.desired());
         let taken = self.activity.as_ref().map_or(Duration::ZERO, |it| it.duration(now));
-        let is_overdue = taken > limits.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
+        let timeout = limits.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
+        let steady = self.steady_since.and_then(|since| now.duration_since(since).ok());
+        let soak = limits.soak.unwrap_or(Watch::DEFAULT_SOAK);
+        let unproven = steady.filter(|it| it.saturating_sub(soak) > timeout);
+        if let Some(steady) = unproven.filter(|_| status.phase() == Phase::Underway) {
+            let (steady, progress) = (in_words(steady), status.progress());
+            return Some(format!(
+                "{path} is not done {steady} after its rollout, so the wait was given up: {progress}."
+            ));
+        }
         let sign = match status.phase() {
             _ if !self.is_denied => return None,
             Phase::Underway if lost > allowance => format!("has lost {lost} tasks"),
-            _ if self.is_outdated && is_overdue && self.is_resource_at_work() => {
+            _ if self.is_outdated && taken > timeout && self.is_resource_at_work() => {
                 format!("is unfinished after {}", in_words(taken))
             }
             _ => return None,
@@ -135,9 +148,9 @@ impl Follower {
     }
 
     /// Takes in a read that failed. Only one that may pass is tried again.
-    pub(crate) fn suffer(&mut self, action: &str, error: &Error) {
+    pub(crate) fn record_read_error(&mut self, action: &str, error: &Error) {
         (self.is_outdated, self.is_denied) = (true, error.code() == Code::AccessDenied);
-        self.blindness = Some(match error.code() {
+        self.caveat = Some(match error.code() {
             Code::AccessDenied => format!("{action} is denied, so the service cannot be judged."),
             _ => format!("ECS could not be read: {}", error.message()),
         });
@@ -152,7 +165,7 @@ impl Follower {
         service: Option<Service>,
     ) -> Result<()> {
         self.misses = if service.is_none() { self.misses.saturating_add(1) } else { 0 };
-        self.blindness = None;
+        self.caveat = None;
         (self.is_partial, self.is_outdated, self.is_denied) = (false, false, false);
         match (service, self.finding.service.clone()) {
             (service, _) if self.is_about_removal(service.as_ref()) => {
@@ -203,7 +216,7 @@ impl Follower {
     }
 
     fn abstain(&mut self, why: String) {
-        self.blindness = Some(why);
+        self.caveat = Some(why);
         self.conclude(Status::new(Phase::Unknown, "not judged"));
     }
 
@@ -221,6 +234,9 @@ impl Follower {
             ));
             return Ok(());
         }
+        let is_steady =
+            matches!(service.deployments(), [it] if it.rollout_state() != Some(&InProgress));
+        self.steady_since = is_steady.then(|| self.steady_since.unwrap_or(ecs.now()));
         let subject = match &self.activity {
             Some(activity) => {
                 self.search.of_activity(ecs, at, &service, activity, policy.is_about_today).await?
@@ -245,7 +261,7 @@ impl Follower {
                     self.finding.note(SUCCEEDED);
                 }
                 if self.activity.is_some() && self.search.may_have_missed_one() {
-                    self.blindness = Some(UNLISTED.to_owned());
+                    self.caveat = Some(UNLISTED.to_owned());
                 }
                 self.read_log(ecs, policy.log_lines).await;
             }
@@ -307,7 +323,7 @@ impl Follower {
         for action in actions {
             let note = format!("{action} is denied, so the diagnosis may be incomplete.");
             if TASK_READS.contains(&action) {
-                (self.blindness, self.is_denied) = (Some(note.clone()), true);
+                (self.caveat, self.is_denied) = (Some(note.clone()), true);
             }
             self.finding.note(note);
         }
@@ -342,7 +358,7 @@ impl Follower {
     pub(crate) fn report(&self) -> Finding {
         let mut finding = self.finding.clone();
         finding.status = finding.status.with_log(&finding.log_lines);
-        self.blindness.iter().for_each(|note| finding.note(note));
+        self.caveat.iter().for_each(|note| finding.note(note));
         finding
     }
 }

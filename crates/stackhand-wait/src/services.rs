@@ -50,7 +50,7 @@ impl Services {
 
     /// A sentence for each that could not be read or judged.
     pub(crate) fn troubles(&self) -> impl Iterator<Item = &str> {
-        self.followers.iter().filter_map(|it| it.blindness.as_deref())
+        self.followers.iter().filter_map(|it| it.caveat.as_deref())
     }
 
     pub(crate) fn is_blind(&self) -> bool {
@@ -61,7 +61,7 @@ impl Services {
         self.followers.iter().filter(|it| it.has_failed_for_certain())
     }
 
-    /// A sentence, if a denied read would keep the wait for one of them from ever ending.
+    /// A sentence, if the wait for one of them might never end.
     pub(crate) fn beyond_judging(&self) -> Option<String> {
         self.followers.iter().find_map(|it| it.beyond_judging(&self.policy, self.now()))
     }
@@ -126,9 +126,9 @@ impl Services {
             left.dedup();
             self.resumes_at = self.resumes_at.max(Instant::now() + secs(1));
         }
-        let trouble = left.iter().find_map(|index| self.followers[*index].blindness.clone());
+        let trouble = left.iter().find_map(|index| self.followers[*index].caveat.clone());
         for index in left {
-            self.followers[index].blindness.clone_from(&trouble);
+            self.followers[index].caveat.clone_from(&trouble);
         }
     }
 
@@ -148,7 +148,7 @@ impl Services {
         {
             let cluster = |index: usize| {
                 let follower = &self.followers[index];
-                follower.finding.service().filter(|_| !follower.goes_alone).map(ServiceRef::cluster)
+                follower.finding.service().filter(|_| !follower.unbatched).map(ServiceRef::cluster)
             };
             let fits = |index: &usize| {
                 *index == first || cluster(*index).is_some_and(|it| Some(it) == cluster(first))
@@ -172,11 +172,13 @@ impl Services {
         let described = match self.describe(batch).await {
             Ok(described) => described,
             Err((_, error)) if error.code() == Code::AccessDenied && batch.len() > 1 => {
-                batch.iter().for_each(|index| self.followers[*index].goes_alone = true);
+                batch.iter().for_each(|index| self.followers[*index].unbatched = true);
                 return (Vec::new(), true);
             }
             Err((action, error)) => {
-                batch.iter().for_each(|index| self.followers[*index].suffer(action, &error));
+                batch
+                    .iter()
+                    .for_each(|index| self.followers[*index].record_read_error(action, &error));
                 return if error.is_retryable() {
                     (Vec::new(), false)
                 } else {
@@ -191,7 +193,7 @@ impl Services {
             let name = follower.finding.service().map(ServiceRef::name);
             let service = described.iter().find(|it| it.service_name() == name).cloned();
             let error = follower.look(ecs, policy, service).await.err();
-            error.iter().for_each(|error| follower.suffer("A read", error));
+            error.iter().for_each(|error| follower.record_read_error("A read", error));
             error.is_none_or(|error| !error.is_retryable()).then_some(index)
         });
         let finished: Vec<_> =

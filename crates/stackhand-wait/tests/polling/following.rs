@@ -185,6 +185,19 @@ async fn a_crash_loop_behind_a_denied_read_is_given_up_and_not_cancelled() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_completed_rollout_whose_tasks_never_show_is_given_up_and_not_cancelled() {
+    for cloud in [completing_at(1), Cloud::new(UPDATING)] {
+        // A 200 with an error's body reads as an empty list.
+        let cloud = cloud.trouble(0..9999, "ListTasks", 200, "");
+        let account = Account::updating(cloud, [Fate::healthy()]).await;
+        let outcome = account.follow(Wait::latest("shop").cancel_on_failure()).await.unwrap();
+        assert_eq!((outcome.verdict(), account.cloud.cancels()), (Unverified, vec![]));
+        assert_says(&outcome.notes()[0], &["after its rollout", "2 of 2 running"]);
+        assert!((1800..2100).contains(&account.cloud.now()), "{}", account.cloud.now());
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn one_read_that_misses_the_service_decides_nothing() {
     let cloud =
         completing_at(1).trouble(400..402, "DescribeServices", 400, "ClusterNotFoundException");
