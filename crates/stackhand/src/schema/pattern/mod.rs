@@ -11,7 +11,7 @@ use self::translation::{Dialect, translate};
 
 /// For one value, where a look-around, a back reference or a large count rules out the linear engine.
 pub(super) const MOST_BACKTRACKS: usize = 1_000_000;
-/// Without an anchor, a look-ahead may read the rest of the value again from every position.
+/// What cannot backtrack may read the rest of the value again from every position, and is not counted.
 const LONGEST_VALUE_REREAD: usize = 4000;
 
 /// A regular expression in Java's syntax. It is compiled once, on first use.
@@ -55,8 +55,11 @@ impl Pattern {
     /// Whether it matches any part of `value`. `None` if it is not enforced, or cannot tell for this value.
     pub fn is_match(&self, value: &str) -> Option<bool> {
         let has = |parts: &[&str]| parts.iter().any(|part| self.text.contains(part));
-        let is_anchored = self.text.starts_with('^') || self.text.starts_with(r"\A");
-        let is_costly = has(&["(?=", "(?!"]) && !is_anchored && value.len() > LONGEST_VALUE_REREAD;
+        // A look-ahead at the very start reads once.
+        let rest = self.text.strip_prefix("^(").unwrap_or(&self.text);
+        let rereads = ["(?=", "(?!", "(?<=", "(?<!", "(?>"].iter().any(|it| rest.contains(it))
+            || ["*+", "++"].iter().any(|it| self.translated.contains(it));
+        let is_costly = rereads && value.len() > LONGEST_VALUE_REREAD;
         // Java folds the case of ASCII alone, so a negation may exclude less there than here.
         let may_overreach = has(&["(?i", "(?si"]) && has(&["[^", "(?!", "(?<!", r"\W", r"\P"]);
         if is_costly || (may_overreach && !value.is_ascii()) {

@@ -55,6 +55,18 @@ fn nested_repeats_and_long_values_are_cheap() {
 }
 
 #[test]
+fn a_long_value_is_not_read_again_from_every_position() {
+    let long = "a".repeat(5000);
+    for pattern in ["^((?!.*x).)*$", "^x|(?=.*x)b", "(?<!b)a*!", "(?>a*)!", "a*+!"] {
+        assert_eq!(find(pattern, &long), None, "{pattern}");
+        assert!(find(pattern, "aa").is_some(), "{pattern}");
+    }
+    for pattern in ["^(?!a).*$", r"^[*+b]\++$"] {
+        assert_eq!(find(pattern, &long), Some(false), "{pattern}");
+    }
+}
+
+#[test]
 fn a_broken_pattern_is_refused() {
     for pattern in ["(", ")", "[a", "[z-a]", "*", r"\", r"\y", &"(".repeat(9999)] {
         assert!(Pattern::parse(pattern).is_err(), "{pattern}");
