@@ -81,6 +81,21 @@ impl Problem {
         Some(diagnose(&suspects, Some(definition)).unwrap_or(diagnosis))
     }
 
+    /// As [`of_finished_task`](Self::of_finished_task), but a success needs proof. ECS does not say which
+    /// container ended first, so a killed one may be the job unless either is known for what it is.
+    pub fn of_unproven_task(task: &Task, definition: &TaskDefinition) -> Option<Self> {
+        Self::of_finished_task(task, definition).or_else(|| {
+            let essential = || containers_of(task).filter(|it| is_essential(it, Some(definition)));
+            let is_job_known = essential().any(|it| has_own_command(it, task));
+            let is_suspect = |it: &&Container| !has_ended_well(it) && !is_sidecar(it, definition);
+            let killed = essential().find(is_suspect).filter(|_| !is_job_known)?;
+            let next_step =
+                "Give the job a Command in Overrides, or mark each sidecar Essential: false.";
+            let problem = Self::new("A container was killed that may be the job", next_step);
+            Some(problem.in_task(task).in_container(killed.name(), killed.exit_code()))
+        })
+    }
+
     /// Why a stopped task never started, if another launch is both safe and of use: ECS shows that none
     /// of its containers ran, and the cause may pass. Exit codes can come a few seconds after the stop.
     ///
@@ -244,6 +259,28 @@ mod tests {
         let overrides = TaskOverride::builder().container_overrides(command).build();
         let task = ended(EXITED, 0, 143).overrides(overrides);
         assert_eq!(blamed(task, &TaskDefinition::builder().build()).unwrap(), "web");
+    }
+
+    #[test]
+    fn a_killed_container_is_proven_harmless_only_if_it_or_the_job_is_known() {
+        let doubted = |task: TaskBuilder, definition: &TaskDefinition| {
+            let problem = Problem::of_unproven_task(&task.build(), definition)?;
+            problem.container().map(str::to_owned)
+        };
+        let all_essential = TaskDefinition::builder().build();
+        assert_eq!(doubted(ended(EXITED, 0, 137), &all_essential).unwrap(), "web");
+        assert_eq!(doubted(ended(EXITED, 143, 0), &all_essential).unwrap(), "sidecar");
+        assert_eq!(doubted(ended(EXITED, 0, 0), &all_essential), None);
+        assert_eq!(doubted(ended(EXITED, 137, 0), &definition()), None);
+
+        let command = ContainerOverride::builder().name("web").command("migrate").build();
+        let overrides = TaskOverride::builder().container_overrides(command).build();
+        assert_eq!(doubted(ended(EXITED, 137, 0).overrides(overrides), &all_essential), None);
+        let firelens = FirelensConfiguration::builder().r#type("fluentbit".into()).build().unwrap();
+        let router =
+            ContainerDefinition::builder().name("sidecar").firelens_configuration(firelens);
+        let with_router = TaskDefinition::builder().container_definitions(router.build()).build();
+        assert_eq!(doubted(ended(EXITED, 137, 0), &with_router), None);
     }
 
     #[test]

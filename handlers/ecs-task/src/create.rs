@@ -116,7 +116,7 @@ impl Watcher<'_> {
 
     async fn verdict(&self, task: &LiveTask) -> Result<Check<Ending>> {
         let definition = run::definition_of(self.ecs, task, self.want).await?;
-        let Some(problem) = Problem::of_finished_task(task, &definition) else {
+        let Some(problem) = Problem::of_unproven_task(task, &definition) else {
             return Ok(Check::ready(Ending::Succeeded));
         };
         let lacks_exit_code = containers_of(task).any(|it| it.exit_code().is_none());
@@ -133,7 +133,7 @@ impl Watcher<'_> {
             Ok(match self.describe().await? {
                 Some(task) if run::has_ended(&task) => {
                     let definition = run::definition_of(self.ecs, &task, self.want).await?;
-                    Check::ready(Problem::of_finished_task(&task, &definition).is_none())
+                    Check::ready(Problem::of_unproven_task(&task, &definition).is_none())
                 }
                 Some(task) => Check::pending(run::progress(&task)),
                 None => Check::ready(false),
