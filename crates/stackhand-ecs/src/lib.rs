@@ -7,7 +7,7 @@
 //! - [`Rollout`] is the small record of a deployment that a handler stores.
 //! - [`Watch`] polls it, under a policy, as one step of a handler. Outside a handler, each of its
 //!   [looks](Watch::look) gives a [`Status`], with the [`Problem`] as data.
-//! - [`Problem::of_finished_task`] judges a task that is meant to end, such as a migration.
+//! - [`Problem::of_unproven_task`] judges a task that is meant to end, such as a migration.
 //! - [`explain_refusal`], [`tags`] and [`wire`] serve any handler of an ECS resource.
 //!
 //! ```

@@ -6,7 +6,9 @@ use aws_sdk_ecs::types::DeploymentRolloutState::InProgress;
 use aws_sdk_ecs::types::{DeploymentControllerType, Service};
 use stackhand::host::in_words;
 use stackhand::{Code, Error, Result, mins, secs};
-use stackhand_ecs::{Phase, Problem, Replacement, Rollout, ServiceRef, Status, Watch, WatchState};
+use stackhand_ecs::{
+    LONGEST_LAG, Phase, Problem, Replacement, Rollout, ServiceRef, Status, Watch, WatchState,
+};
 use tokio::time::Instant;
 
 use crate::address::Address;
@@ -17,8 +19,6 @@ use crate::{Activity, Finding};
 
 /// The pause between looks at a deployment that has its verdict, while its resource is still at work.
 const REST: Duration = secs(30);
-/// How long ECS may take to show a service.
-const APPEARANCE: Duration = mins(5);
 /// ECS forgets a stopped task after about this long.
 const TASK_MEMORY: Duration = mins(60);
 /// Without these, a crash cannot be seen.
@@ -198,7 +198,7 @@ impl Follower {
             self.finding.note("ECS no longer shows the service, so its evidence is gone.");
             let phase = if self.finding.has_failed() { Phase::Failed } else { Phase::Unknown };
             self.conclude(self.finding.status.restated(phase, "not found"));
-        } else if self.is_resource_at_work() || began.is_some_and(|began| now < began + APPEARANCE)
+        } else if self.is_resource_at_work() || began.is_some_and(|began| now < began + LONGEST_LAG)
         {
             self.postpone("waiting for ECS to show the service");
         } else {

@@ -23,3 +23,8 @@ def tags(resource: Any) -> dict[str, str]:
 
 def names_the_crash(reason: str) -> bool:
     return "container web" in reason and f"exit code {EXIT_CODE}" in reason
+
+
+def exit_codes(report: Any) -> set[int]:
+    problems = (service["problem"] for service in report["services"])
+    return {it["exitCode"] for it in problems if it and it["container"] == "web"}

@@ -7,8 +7,7 @@ from typing import Any
 from ... import tools
 from ...script import expect, run, step
 from ..run import Run
-from .checks import CRASH, EXIT_CODE
-from .plain_service import exit_codes
+from .checks import CRASH, EXIT_CODE, exit_codes
 
 #: Each of these would call a host on the internet.
 OFFLINE = {"CDK_DISABLE_CLI_TELEMETRY": "true", "CDK_DISABLE_VERSION_CHECK": "true"}

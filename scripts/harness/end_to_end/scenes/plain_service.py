@@ -1,12 +1,10 @@
 """`why` and `wait` on an AWS::ECS::Service, with none of our resources."""
 
-from typing import Any
-
 from ...script import expect, step
 from ...stacks import Stack
 from .. import points
 from ..run import Run
-from .checks import CRASH, EXIT_CODE
+from .checks import CRASH, EXIT_CODE, exit_codes
 
 
 def play(this: Run) -> None:
@@ -62,8 +60,3 @@ def crash_loop(this: Run, stack: Stack) -> None:
     this.cloud.wait_for(
         "the stack to rest", lambda: not stack.status().endswith("_IN_PROGRESS")
     )
-
-
-def exit_codes(report: Any) -> set[int]:
-    problems = (service["problem"] for service in report["services"])
-    return {it["exitCode"] for it in problems if it and it["container"] == "web"}
