@@ -55,6 +55,8 @@ pub(crate) struct State {
     pub(crate) calls: Vec<Call>,
     pub(crate) cancel_at_call: Option<usize>,
     pub(crate) is_rehearsal: bool,
+    /// That of the latest invocation's random numbers.
+    pub(crate) seed: u64,
     history: History,
     pub(crate) platform: Platform,
     /// One for each write to the platform, since the driver last took them.

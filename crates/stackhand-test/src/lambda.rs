@@ -1,5 +1,8 @@
 //! Plays Lambda: runs invocations of the real function code, and kills one when a fault says so.
 
+use std::future::poll_fn;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::pin::pin;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -49,6 +52,7 @@ impl Lambda {
         }));
         let kill = Arc::new(Notify::new());
         let running = self.function.invoke(delivery).with_subscriber(LOGS.clone());
+        let running = seeded(self.next_seed(event), running);
         let ended = tokio::select! {
             biased;
             () = kill.notified() => return None,
@@ -59,6 +63,14 @@ impl Lambda {
             self.cloud.state().assert_no_leak(error.message(), "an invocation's error");
         }
         Some(ended)
+    }
+
+    /// Differs for each invocation, since a lease's holder is a random number.
+    fn next_seed(&self, event: &str) -> u64 {
+        let (mut state, mut hasher) = (self.cloud.state(), DefaultHasher::new());
+        (state.seed, event).hash(&mut hasher);
+        state.seed = hasher.finish();
+        state.seed
     }
 
     /// One invocation's answer, or else the response that it uploaded.
@@ -93,6 +105,21 @@ impl Lambda {
             ..outcome
         }
     }
+}
+
+/// Gives `work` its own generator in place of the thread's, which all back-off draws on. A run then
+/// repeats, and a test's own random inputs stay random.
+async fn seeded<T>(mut seed: u64, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|task| {
+        let outer = fastrand::get_seed();
+        fastrand::seed(seed);
+        let polled = work.as_mut().poll(task);
+        seed = fastrand::get_seed();
+        fastrand::seed(outer);
+        polled
+    })
+    .await
 }
 
 /// Tokio does not say, but only a paused clock stands still while the system's moves.

@@ -26,8 +26,8 @@ type Build = Box<dyn Fn(Settings) -> Function + Send + Sync>;
 
 /// A stack with one resource.
 ///
-/// Use it on a paused Tokio clock. Request ids follow from the stack's name, so that runs repeat: give
-/// two stacks on one scripted service different [names](Self::named).
+/// Use it on a paused Tokio clock. Request ids and jitter follow from the stack's name, so that runs
+/// repeat: give two stacks on one scripted service different [names](Self::named).
 ///
 /// # Panics
 ///
