@@ -51,6 +51,20 @@ async fn a_spell_of_throttling_in_any_call_leaves_one_answer_and_no_rule() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_table_that_recovers_just_after_an_unstored_answer_brings_no_second_one() {
+    for (function_timeout, service_timeout) in [(30, 120), (20, 160)] {
+        for times in 1..90 {
+            let stack = stack(Protocol::Custom).0.function_timeout(secs(function_timeout));
+            let mut stack = stack.fault(throttled("PutItem", 3, times));
+            let outcome = stack.create(with(version(1), "ServiceTimeout", service_timeout)).await;
+            let mut calls = outcome.calls().iter();
+            assert!(calls.any(|call| call == "cloudformation:PutResponse"));
+            assert!(!calls.any(|call| call.starts_with("logs:")), "a step followed the answer");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_spell_without_the_table_only_delays_the_verdict() {
     let mut stack = stack(Protocol::Custom).0.fault(throttled("PutItem", 4, 30));
     let outcome = stack.create(version(1)).await;

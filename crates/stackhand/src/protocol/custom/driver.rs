@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep_until};
 use super::context::Context;
 use super::host::WakeUps;
 use super::limits::{
-    MOST_CRASHES, NOTE_LIFETIME, QUEUE_POLL, STORE_TIMEOUT, UPLOAD_ROUND, URL_LIFETIME,
+    MOST_CRASHES, NOTE_LIFETIME, PROMPT_CLAIM, QUEUE_POLL, STORE_TIMEOUT, UPLOAD_ROUND,
+    URL_LIFETIME,
 };
 use super::machine::{self, Effect, Input};
 use super::phases::{Interruption, Run};
@@ -92,6 +93,18 @@ impl<'a> Driver<'a> {
         self.rule.as_ref()?.0.is_active(self.context.deadline_in(secs(1))).await
     }
 
+    /// Whether another delivery answered while this one waited for the lease. One that cannot store its
+    /// answer leaves no sign but the rule's removal.
+    async fn was_overtaken(&self) -> bool {
+        // A rule that this delivery has just made may not show yet.
+        let has_made_rule = self.is_armed && self.properties.is_some();
+        let has_waited = self.context.invocation.began.elapsed() > PROMPT_CLAIM;
+        self.store.has_table()
+            && has_waited
+            && !has_made_rule
+            && self.has_rule().await == Some(false)
+    }
+
     pub(super) fn remember_refusal(&self) {
         if let Some(update) = &self.update {
             self.context.host.refusals().add(update, self.context.now());
@@ -132,6 +145,7 @@ impl<'a> Driver<'a> {
             };
             match claim.await {
                 Ok(Effect::CleanUp) => return self.clean_up().await,
+                Ok(Effect::Work(_)) if has_ticks && self.was_overtaken().await => return Ok(()),
                 Ok(Effect::Work(operation)) => return self.work(*operation, overrules).await,
                 Ok(Effect::Wait) if Instant::now() < limit || !can_hand_over => {}
                 Ok(Effect::Leave) if last.is_some() && !overrules => {}
@@ -263,7 +277,9 @@ impl<'a> Driver<'a> {
             }
         }
         // The rule goes even if the store is slow, or a tick would upload the answer again.
-        let is_closed = self.store.apply(Input::Close, context.brief_deadline()).await.is_ok();
+        let is_failing = !is_stored && self.store.has_table();
+        let is_closed =
+            !is_failing && self.store.apply(Input::Close, context.brief_deadline()).await.is_ok();
         let cleaned = self.clean_up().await;
         let until = context.deadline_in(Duration::MAX);
         if !is_closed && let Err(error) = self.store.apply(Input::Close, until).await {

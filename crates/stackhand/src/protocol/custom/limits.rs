@@ -35,6 +35,8 @@ pub(super) const LEASE_IN_USE: Duration = secs(45);
 pub(super) const RENEW_AFTER: Duration = secs(25);
 pub(super) const UPLOAD_ROUND: Duration = secs(20);
 pub(super) const QUEUE_POLL: Duration = secs(2);
+/// A delivery that takes longer to get the lease has been held up.
+pub(super) const PROMPT_CLAIM: Duration = secs(1);
 
 /// For a read or a write that the operation can do without.
 pub(super) const BRIEF_TIMEOUT: Duration = secs(3);
