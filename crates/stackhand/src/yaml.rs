@@ -28,18 +28,25 @@ pub struct Yaml {
 
 /// A line, and what is wrong with it. It quotes nothing of the document.
 type Mistake = (usize, String);
+type Respell<'a> = &'a mut dyn FnMut(usize, &str, &Value) -> Option<String>;
 
 impl Yaml {
     /// Reads a document. `respell` sees the line, the text and the value of each unquoted scalar,
-    /// keys included, and may give a string to take its place.
+    /// keys included, and may give a string to take its place. It may see a scalar twice.
     pub fn read(
         text: &str,
         mut respell: impl FnMut(usize, &str, &Value) -> Option<String>,
     ) -> Result<Self, Mistake> {
-        let text = repaired(text);
+        Self::convert(text, &mut respell).or_else(|mistake| match repaired(text) {
+            Cow::Owned(text) => Self::convert(&text, &mut respell),
+            Cow::Borrowed(_) => Err(mistake),
+        })
+    }
+
+    fn convert<'a>(text: &'a str, respell: Respell<'a>) -> Result<Self, Mistake> {
         let mut writer = Writer {
-            parser: Parser::new_from_str(&text),
-            respell: &mut respell,
+            parser: Parser::new_from_str(text),
+            respell,
             line: 1,
             out: Self::default(),
             out_line: 1,
@@ -80,7 +87,7 @@ fn repaired(text: &str) -> Cow<'_, str> {
 
 struct Writer<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    respell: &'a mut dyn FnMut(usize, &str, &Value) -> Option<String>,
+    respell: Respell<'a>,
     line: usize,
     out: Yaml,
     out_line: usize,

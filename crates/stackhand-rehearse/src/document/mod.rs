@@ -136,6 +136,9 @@ pub(crate) fn parse(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
 
 fn parse_yaml(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
     let yaml = Yaml::read(text, |line, text, value| scalar::read(line, text, value, notes));
+    // A document that needs a repair is read twice.
+    notes.sort();
+    notes.dedup();
     let yaml = yaml.map_err(|(line, text)| Remark::new(line, text))?;
     if yaml.json.is_empty() {
         return Err(Remark::new(1, "the template is empty"));

@@ -94,6 +94,13 @@ fn a_comment_may_touch_its_value_and_a_dash_may_be_an_item() {
 }
 
 #[test]
+fn a_repair_repeats_no_note() {
+    let mut notes = Vec::new();
+    parse("A: yes\nB: 010\nC: 1\nD: 'x'#d\nE: off", &mut notes).unwrap();
+    assert_eq!(Vec::from_iter(notes.iter().map(|note| note.line)), [1, 2, 5]);
+}
+
+#[test]
 fn the_last_of_a_repeated_key_counts() {
     for text in ["A: 1\nB: 2\nA: 3", "{\"A\": 1,\n\"B\": 2,\n\"A\": 3}"] {
         let mut notes = Vec::new();
