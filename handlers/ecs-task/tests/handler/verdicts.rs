@@ -23,6 +23,31 @@ async fn each_failure_is_explained_soon_and_not_retried() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_killed_essential_container_fails_the_task_unless_the_job_is_known() {
+    let command = json!({"ContainerOverrides": [{"Name": "app", "Command": ["migrate"]}]});
+    for (changes, is_job_known) in [(json!({}), false), (json!({"Overrides": command}), true)] {
+        let (ecs, mut stack) = scene(job());
+        let define = |is_essential: bool| {
+            let agent = json!({"name": "agent", "essential": is_essential});
+            ecs.register_task_definition("job:1", [json!({"name": "app"}), agent]);
+        };
+        // After a success the simulator kills only what was not essential at the launch.
+        define(false);
+        let redefine = async {
+            tokio::time::sleep(secs(30)).await;
+            define(true);
+        };
+        let (outcome, ()) = tokio::join!(stack.create(template(changes)), redefine);
+        if is_job_known {
+            outcome.assert_succeeded();
+        } else {
+            fails_saying(&outcome, &["may be the job", "container agent, exit code 137"]);
+        }
+        assert_eq!(runs(&ecs).len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn log_lines_are_read_only_when_asked_for_and_never_stored_in_a_rule() {
     for lines in [0, 2] {
         let (_, stack) = scene(Fate::crash().log(["starting", "KeyError: 'DATABASE_URL'"]));
