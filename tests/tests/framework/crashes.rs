@@ -133,8 +133,8 @@ async fn server_errors_are_retried_in_every_call_clean_up_included() {
     ];
     for protocol in Protocol::all() {
         for operation in operations {
-            let mut stack = stack(protocol)
-                .0
+            let aws = with_retry_budget(&Service::default().config(), "eu-west-2");
+            let mut stack = Stack::new(protocol, Widgets::new, &aws)
                 .fault(Fault::fail(operation, 503, "ServiceUnavailable").times(12));
             assert_succeeds!(stack.create(version(1)).await);
         }

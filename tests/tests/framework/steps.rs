@@ -108,7 +108,8 @@ async fn paced(protocol: Protocol, throttled: Range<usize>) -> (Outcome, Vec<u12
         LOGS.set(Some(Client::new(aws)));
         Paced
     };
-    let outcome = Stack::new(protocol, make, &aws).create(json!({})).await;
+    let outcome =
+        Stack::new(protocol, make, &with_retry_budget(&aws, "eu-west-1")).create(json!({})).await;
     let times = times.lock().unwrap();
     let gap = |pair: &[SystemTime]| pair[1].duration_since(pair[0]).unwrap().as_millis();
     (outcome, times.windows(2).map(gap).collect())

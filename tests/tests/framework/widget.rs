@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use aws_sdk_cloudwatchlogs::Client;
+use aws_sdk_cloudwatchlogs::config::Region;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stackhand::{
@@ -304,6 +305,12 @@ impl Service {
 pub(crate) fn stack(protocol: Protocol) -> (Stack, Service) {
     let service = Service::default();
     (Stack::new(protocol, Widgets::new, &service.config()), service)
+}
+
+/// The SDK keeps one retry budget for each service and region of a process, which other tests use up. So
+/// a test that needs the SDK's retries names a `region` of its own.
+pub(crate) fn with_retry_budget(aws: &SdkConfig, region: &'static str) -> SdkConfig {
+    aws.to_builder().region(Region::from_static(region)).build()
 }
 
 /// The widget `w` in this version.

@@ -11,6 +11,14 @@ async fn the_contract_holds() {
     check_contract(EcsCluster::new, &account(2).config(), with_fleet(), everything()).await;
 }
 
+/// The SDK keeps one retry budget for each service and region of a process, which other tests use up. So
+/// a test that needs the SDK's retries names a `region` of its own.
+fn account_with_retry_budget(instances: usize, region: &str) -> Ecs {
+    let ecs = Ecs::new().in_region("aws", region);
+    ecs.add_fleet("main", Fleet::managed("fleet", instances));
+    ecs
+}
+
 /// The cluster without its owner tag, whose token differs between runs, and the protected instances.
 fn state(ecs: &Ecs) -> (Value, Vec<String>) {
     let mut cluster = live(ecs);
@@ -54,7 +62,7 @@ async fn a_crash_after_any_change_of_a_full_lifecycle_ends_the_same() {
 
 #[tokio::test(start_paused = true)]
 async fn protection_that_returns_just_before_the_drain_is_lifted_again() {
-    let ecs = account(2);
+    let ecs = account_with_retry_budget(2, "eu-west-1");
     let stack = created(Protocol::Custom, &ecs, with_fleet()).await;
     // The drain hangs once, for long enough that ECS protects the instances again.
     let mut stack = stack.fault(Fault::hang("UpdateContainerInstancesState").times(1));
@@ -67,7 +75,7 @@ async fn protection_that_returns_just_before_the_drain_is_lifted_again() {
 #[tokio::test(start_paused = true)]
 async fn a_lifecycle_gets_through_heavy_throttling() {
     for protocol in Protocol::all() {
-        let ecs = account(60);
+        let ecs = account_with_retry_budget(60, "eu-west-2");
         let mut stack = stack(protocol, &ecs).fault(Fault::throttle(4));
         ok(stack.create(everything()).await);
         ok(stack.update(with_fleet()).await);
