@@ -22,7 +22,7 @@ use crate::{Exit, Refusal, aws, json};
 )]
 pub(crate) struct Args {
     /// A stack's name or id, or an ECS service's ARN
-    #[arg(value_name = "STACK", required_unless_present = "service", conflicts_with = "service", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(value_name = "STACK", required_unless_present_any = ["service", "cluster"], conflicts_with = "service", value_parser = NonEmptyStringValueParser::new())]
     subject: Option<String>,
     /// An ECS service's name or ARN, in place of a stack
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
@@ -148,15 +148,12 @@ fn describe(out: &mut Printer<'_>, name: &str, outcome: &Outcome) {
     }
     outcome.notes().iter().for_each(|note| out.note(note));
     out.causes(outcome);
-    let (style, verdict, hint) = match outcome.verdict() {
-        Verdict::Failed if outcome.causes().is_empty() => (BAD, "Found a problem.", ""),
-        Verdict::TimedOut => (UNDOING, "It is under way, and nothing has failed for good.", ""),
-        Verdict::Succeeded if outcome.findings().is_empty() => {
-            let hint = " It changed no ECS service; to check one, use --cluster and --service.";
-            (GOOD, "Nothing is wrong with that operation.", hint)
-        }
-        Verdict::Succeeded => (GOOD, "Nothing is wrong.", ""),
+    let (style, verdict) = match outcome.verdict() {
+        Verdict::Failed if outcome.causes().is_empty() => (BAD, "Found a problem."),
+        Verdict::TimedOut => (UNDOING, "It is under way, and nothing has failed for good."),
+        Verdict::Succeeded if outcome.notes().is_empty() => (GOOD, "Nothing is wrong."),
+        Verdict::Succeeded => (GOOD, "Nothing is wrong with that operation."),
         _ => return,
     };
-    out.line(format_args!("{style}{verdict}{style:#}{hint}"));
+    out.line(format_args!("{style}{verdict}{style:#}"));
 }

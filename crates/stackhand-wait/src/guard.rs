@@ -5,14 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use aws_types::SdkConfig;
 use stackhand::secs;
-use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep};
 
-use crate::address::service_path;
 use crate::explain::failed_change_set;
 use crate::history::{is_undoing, starts};
 use crate::inquiry::Inquiry;
-use crate::nested::MOST_STACKS;
 use crate::news::Announcer;
 use crate::policy::Strictness;
 use crate::reader::{ONE_LOOK, Reader, in_one_look};
@@ -131,22 +128,9 @@ impl Guard {
     /// When the stack's resources cannot be listed.
     pub async fn judge_services(&self, on_news: impl FnMut(News<'_>)) -> Result<Outcome, Error> {
         let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
-        let (services, mut is_whole) = (&mut inquiry.services, true);
-        let mut stacks = Vec::from_iter(self.log.stack_id().map(str::to_owned));
-        for index in 0..MOST_STACKS {
-            let Some(stack) = stacks.get(index) else { break };
-            for (kind, id) in in_one_look(self.reader.resources(stack)).await? {
-                match service_path(&id).map(|path| path.split_once('/')) {
-                    Some(Some((cluster, name))) => services.add(ServiceRef::new(cluster, name)),
-                    Some(None) => {
-                        announcer.note(&format!("{id} names no cluster, so it was not judged."));
-                        is_whole = false;
-                    }
-                    None if kind == "AWS::CloudFormation::Stack" => stacks.push(id),
-                    None => {}
-                }
-            }
-        }
+        let unjudged = inquiry.add_live_services(self.log.stack_id()).await?;
+        unjudged.iter().for_each(|note| announcer.note(note));
+        let (services, is_whole) = (&mut inquiry.services, unjudged.is_empty());
         let began = Instant::now();
         let verdict = loop {
             services.round(|finding| announcer.finding(finding)).await;

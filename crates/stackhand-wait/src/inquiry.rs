@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use aws_types::SdkConfig;
+use stackhand_ecs::ServiceRef;
 use tokio::time::timeout;
 
+use crate::address::service_path;
 use crate::explain::{Explainers, cases};
-use crate::nested::NestedStacks;
+use crate::nested::{MOST_STACKS, NestedStacks};
 use crate::policy::Policy;
-use crate::reader::Reader;
+use crate::reader::{Reader, in_one_look};
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
 use crate::way_out::ways_out;
-use crate::{Activity, Outcome, Verdict};
+use crate::{Activity, Error, Outcome, Verdict};
 
 pub(crate) struct Inquiry {
     pub(crate) reader: Reader,
@@ -41,6 +43,34 @@ impl Inquiry {
     pub(crate) async fn read_nested(&mut self, limit: Duration) {
         timeout(limit, self.nested.refresh(&self.reader, &self.stack.progress())).await.ok();
         self.services.update(&self.activities());
+    }
+
+    /// Takes on every service that `root` and its nested stacks have now. It returns a sentence for each
+    /// that cannot be judged.
+    pub(crate) async fn add_live_services(
+        &mut self,
+        root: Option<&str>,
+    ) -> Result<Vec<String>, Error> {
+        let (mut stacks, mut unjudged) = (Vec::from_iter(root.map(str::to_owned)), Vec::new());
+        for index in 0..MOST_STACKS {
+            let Some(stack) = stacks.get(index) else { break };
+            for (kind, id) in in_one_look(self.reader.resources(stack)).await? {
+                let path = service_path(&id);
+                match path.map(|path| path.split_once('/')) {
+                    Some(Some((cluster, name))) => {
+                        self.services.add(ServiceRef::new(cluster, name))
+                    }
+                    // An event's properties can give the cluster that a short ARN lacks.
+                    Some(None) if self.services.followed().any(|it| path == Some(it.name())) => {}
+                    Some(None) => {
+                        unjudged.push(format!("{id} names no cluster, so it was not judged."))
+                    }
+                    None if kind == "AWS::CloudFormation::Stack" => stacks.push(id),
+                    None => {}
+                }
+            }
+        }
+        Ok(unjudged)
     }
 
     /// Whether something that could show a failure cannot be read or judged.

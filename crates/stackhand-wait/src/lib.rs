@@ -39,7 +39,7 @@
 //! | A sharper diagnosis | `ecs:DescribeTaskDefinition`, `DescribeServiceDeployments`, `DescribeCapacityProviders`, `ListServices` |
 //! | Log lines | `logs:GetLogEvents` |
 //! | An [`Explanation`] | `cloudformation:GetTemplate`, `ListChangeSets`, `DescribeEvents`, `ListImports`, `lambda:GetFunctionConfiguration`, `logs:FilterLogEvents`, `ec2:DescribeNetworkInterfaces`, `DescribeSecurityGroups`, `DescribeSubnets`, `GetConsoleOutput`, `autoscaling:DescribeScalingActivities`, `acm:DescribeCertificate`, `cloudtrail:LookupEvents` |
-//! | A [`Guard`]'s live services | `cloudformation:ListStackResources` |
+//! | The services that an operation left alone | `cloudformation:ListStackResources` |
 //! | Cancelling | `cloudformation:DescribeStacks`, `CancelUpdateStack` |
 
 mod activity;

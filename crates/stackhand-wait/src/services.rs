@@ -66,9 +66,16 @@ impl Services {
         self.followers.iter().find_map(|it| it.beyond_judging(&self.policy, self.now()))
     }
 
+    /// Follows `service`, unless that is being done.
     pub(crate) fn add(&mut self, service: ServiceRef) {
-        let name = service.name().to_owned();
-        self.followers.push(Follower::new(&name, Address::Known(service), None));
+        if !self.followed().any(|it| *it == service) {
+            let name = service.name().to_owned();
+            self.followers.push(Follower::new(&name, Address::Known(service), None));
+        }
+    }
+
+    pub(crate) fn followed(&self) -> impl Iterator<Item = &ServiceRef> {
+        self.followers.iter().filter_map(|it| it.finding.service.as_ref())
     }
 
     /// Makes the followers match the operation's activities.

@@ -45,7 +45,8 @@ pub struct Why {
 }
 
 impl Why {
-    /// About the stack with this name or id, and the ECS services of its latest operation.
+    /// About the stack with this name or id, and the ECS services of its latest operation. If that has
+    /// succeeded, about all of the stack's services.
     pub fn stack(stack: impl Into<String>) -> Self {
         Self { selection: Selection::latest(stack), service: None, log_lines: 0 }
     }
@@ -91,12 +92,19 @@ impl Why {
         let policy =
             Policy { log_lines: self.log_lines, is_about_today: true, ..Policy::default() };
         let mut inquiry = Inquiry::new(config, &self.selection, &policy);
-        let time = inquiry.services.now();
+        let (time, mut unlisted) = (inquiry.services.now(), Ok(Vec::new()));
         if let Some(service) = &self.service {
             inquiry.services.add(service.clone());
         } else {
             in_one_look(inquiry.stack.refresh(&inquiry.reader)).await?;
             inquiry.read_nested(ONE_LOOK).await;
+            let log = &inquiry.stack.log;
+            let is_green = matches!(
+                log.status(),
+                Some("CREATE_COMPLETE" | "UPDATE_COMPLETE" | "IMPORT_COMPLETE")
+            );
+            let root = log.stack_id().filter(|_| is_green).map(str::to_owned);
+            unlisted = inquiry.add_live_services(root.as_deref()).await;
         }
         inquiry.services.survey(on_look).await;
         let is_missing = inquiry.services.followers.iter().any(|it| it.misses > 0);
@@ -104,7 +112,17 @@ impl Why {
             let (cluster, service) = (service.cluster().to_owned(), service.name().to_owned());
             return Err(Error::NoService { cluster, service });
         }
-        Ok(Outcome { time, ..conclude(inquiry).await })
+        let mut outcome = Outcome { time, ..conclude(inquiry).await };
+        if outcome.verdict == Verdict::Succeeded && unlisted.as_ref().is_ok_and(|it| !it.is_empty())
+        {
+            outcome.verdict = Verdict::Unverified;
+        }
+        // Only the events are essential, so the verdict on the operation stands.
+        let notes = unlisted.unwrap_or_else(|error| {
+            vec![format!("Services that this operation left alone were not judged: {error}")]
+        });
+        outcome.notes.extend(notes.iter().map(|note| plain_text(note)));
+        Ok(outcome)
     }
 }
 

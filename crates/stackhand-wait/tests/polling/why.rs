@@ -167,6 +167,41 @@ async fn a_misspelt_service_is_an_error_and_an_old_healthy_one_is_fine() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_green_stack_is_judged_by_all_of_its_services() {
+    let history = "
+        0 shop UPDATE_IN_PROGRESS
+        0 shop.App UPDATE_IN_PROGRESS
+        0 App UPDATE_IN_PROGRESS
+        0 App.web UPDATE_COMPLETE
+        0 App UPDATE_COMPLETE
+        0 shop.App UPDATE_COMPLETE
+        0 shop.api UPDATE_COMPLETE
+        0 shop UPDATE_COMPLETE
+        400 shop UPDATE_IN_PROGRESS";
+    for changed in ["Queue", "api"] {
+        for (fate, is_denied, verdict) in [
+            (crash(), false, Verdict::Failed),
+            (Fate::healthy(), false, Verdict::Succeeded),
+            (crash(), true, Verdict::Succeeded),
+        ] {
+            let script =
+                format!("{history}\n400 shop.{changed} UPDATE_COMPLETE\n400 shop UPDATE_COMPLETE");
+            let denied = 0..if is_denied { 999 } else { 0 };
+            let cloud =
+                Cloud::new(&script).trouble(denied, "ListStackResources", 403, "AccessDenied");
+            let account = Account::new(running(&["web", "api"], false).await, cloud);
+            account.ecs.script("web:2", [fate]);
+            account.deploy("web", "web:2").await;
+            pass(600).await;
+            let report = account.why(Why::stack("shop")).await.unwrap();
+            assert_eq!(report.verdict(), verdict, "{changed}");
+            assert_eq!(report.notes().concat().contains("left alone"), is_denied);
+            assert!(is_denied || report.findings().len() == 2);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_is_not_judged_is_not_vouched_for() {
     let service = r#"{"services": [{"serviceName": "web", "status": "ACTIVE", "runningCount": 2,
         "deploymentController": {"type": "CODE_DEPLOY"}}]}"#;
