@@ -12,7 +12,7 @@ use stackhand_wait::{Guard, News, Outcome, Wait};
 use tokio::time::{Instant, sleep};
 
 use super::args::Args;
-use super::target::{Home, Target, targets};
+use super::target::{Home, Target, nothing_yet, targets};
 use super::tool::{TICK, Tool};
 use super::verdict::Verdict;
 use crate::json::whole_seconds;
@@ -60,6 +60,9 @@ impl<'a, 'b> Session<'a, 'b> {
 
     pub(super) async fn run(self) -> Result<Verdict, String> {
         let tool = RefCell::new(Tool::start(&self.args.command)?);
+        if let Some(note) = nothing_yet(self.args) {
+            self.out.borrow_mut().note(&note);
+        }
         let stop = async {
             while !self.must_stop.get() && tool.borrow().interruption().is_none() {
                 sleep(TICK).await;

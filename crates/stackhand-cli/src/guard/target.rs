@@ -64,6 +64,15 @@ pub(super) fn targets(args: &Args, home: &Home<'_>) -> Result<Vec<Target>, Strin
     Ok(selected(&stacks, &words).iter().map(|stack| Target::of_assembly(stack, home)).collect())
 }
 
+/// A warning while there is time to act on it, unless the command is the CDK, which will write an assembly.
+pub(super) fn nothing_yet(Args { stacks, assembly, command, .. }: &Args) -> Option<String> {
+    let runs_cdk = command.iter().any(|word| word.to_string_lossy().contains("cdk"));
+    (stacks.is_empty() && !runs_cdk && !assembly.join("manifest.json").exists()).then(|| {
+        let folder = assembly.display();
+        format!("Nothing is guarded until {folder} holds a CDK assembly. For another tool, pass --stack.")
+    })
+}
+
 /// A stack that was skipped as unchanged looks just like one that was not asked for, so only the words
 /// after `cdk deploy` can leave a stack out. In doubt it stays in: a pattern counts by its plain start.
 fn selected<'a>(stacks: &'a [CdkStack], command: &[&str]) -> Vec<&'a CdkStack> {

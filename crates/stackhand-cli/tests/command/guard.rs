@@ -204,6 +204,7 @@ fn with_nothing_to_guard_or_to_run_it_exits_2() {
     let folder = tempfile::tempdir().unwrap();
     let ran = run(&mut guard(folder.path(), &[], "true"));
     assert!(ran.exit == 2 && ran.stderr.contains("nothing to guard"), "{ran:?}");
+    assert!(ran.stderr.lines().next().unwrap().contains("Nothing is guarded until"), "{ran:?}");
     let mut why = against("http://127.0.0.1:9", &["why", "shop", "--report", "why.json"]);
     assert_eq!(run(why.current_dir(folder.path())).exit, 2);
     let report: Value =
