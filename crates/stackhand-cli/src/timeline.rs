@@ -94,7 +94,8 @@ pub(crate) fn print_findings(out: &mut Terminal, report: &Report) {
     let is_resource = |event: &&Event| event.type_name != "AWS::CloudFormation::Stack";
     if events(report).filter(is_resource).all(|event| event.status == NOT_SIMULATED) {
         out.line(format_args!(
-            "{GOOD}The checks found nothing that ECS would refuse.{GOOD:#} No handler ran."
+            "{GOOD}The checks found nothing that ECS would refuse.{GOOD:#} No handler ran, so \
+             properties were not held to a schema."
         ));
     } else if let Some(last) = failed.or(report.operations.last()) {
         let (style, verdict) = if report.succeeded { (GOOD, "succeeded") } else { (BAD, "failed") };

@@ -44,7 +44,7 @@ impl FromStr for TypeName {
         match <[String; 3]>::try_from(parts) {
             Ok(parts) if parts.iter().all(fits) => Ok(Self(parts)),
             _ => Err("a type name has three parts of 2 to 64 letters and digits, such as \
-                Acme::Thing::Widget"
+                Acme::Thing::Widget, even if templates will use it as a Custom:: resource"
                 .into()),
         }
     }

@@ -27,6 +27,12 @@ impl<'a> Fact<'a> {
         self.node.map_or(&[][..], Node::one_or_many).iter().map(Self::of)
     }
 
+    /// The names and values of a known map.
+    pub(crate) fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let map = self.node.and_then(|node| node.map("").ok());
+        map.into_iter().flatten().map(|(key, node)| (key.as_ref(), Self::of(node)))
+    }
+
     pub(crate) fn is_absent(self) -> bool {
         self.node.is_none()
     }

@@ -74,8 +74,11 @@ impl Plan {
                 }
                 continue;
             }
-            let hint = suggestion(type_name, TYPES.map(|(name, _)| name));
-            if type_name.to_lowercase().starts_with("stackhand::") {
+            let checked = NATIVE_TYPES.map(|(name, _)| name).into_iter().chain([TASK_DEFINITION]);
+            let hint = suggestion(type_name, checked.clone().chain(TYPES.map(|(name, _)| name)));
+            let is_miscased =
+                checked.into_iter().any(|it| it != type_name && it.eq_ignore_ascii_case(type_name));
+            if is_miscased || type_name.to_lowercase().starts_with("stackhand::") {
                 return Err(Remark::new(*line, format!("unknown type {type_name}{hint}")));
             }
             if is_custom && !hint.is_empty() {

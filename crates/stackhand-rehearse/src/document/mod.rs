@@ -131,7 +131,7 @@ pub(crate) fn parse(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
     // As in CloudFormation, an opening brace means JSON and its stricter rules.
     let is_json = text.trim_start().starts_with(['{', '[']);
     let parsed = if is_json { tree::build(text, notes) } else { parse_yaml(text, notes) };
-    parsed.map_err(|error| paste_damage(text, &error).unwrap_or(error))
+    parsed.map_err(|error| common_slip(text, &error).unwrap_or(error))
 }
 
 fn parse_yaml(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
@@ -148,9 +148,16 @@ fn parse_yaml(text: &str, notes: &mut Vec<Remark>) -> Checked<Node> {
     tree::build(&yaml.json, notes)
 }
 
-/// What copying from a web page leaves behind. A parser trips on it a line later, and blames
+fn has_two_tags(line: &str) -> bool {
+    let is_tag =
+        |word: &&str| word.strip_prefix('!').is_some_and(|it| it.starts_with(char::is_uppercase));
+    !line.starts_with('#')
+        && Vec::from_iter(line.split_whitespace()).windows(2).any(|pair| pair.iter().all(is_tag))
+}
+
+/// What copying from a web page leaves behind, and other common slips. A parser trips on it a line later, and blames
 /// something else.
-fn paste_damage(text: &str, error: &Remark) -> Option<Remark> {
+fn common_slip(text: &str, error: &Remark) -> Option<Remark> {
     if !error.text.starts_with("not valid") {
         return None;
     }
@@ -159,6 +166,9 @@ fn paste_damage(text: &str, error: &Remark) -> Option<Remark> {
     nearby.find_map(|(number, line)| {
         let cause = match line.trim_start_matches([' ', '\t']) {
             line if line.starts_with("```") => "remove this Markdown fence",
+            line if has_two_tags(line) => {
+                "one short form cannot follow another; write the first in full, as in `Fn::ImportValue: !Sub ...`"
+            }
             line if line.starts_with("//") => "JSON and YAML have no // comments",
             line if line.starts_with('\u{A0}') || line.contains(":\u{A0}") => {
                 "this line has a no-break space where a plain space belongs"

@@ -94,6 +94,17 @@ fn a_comment_may_touch_its_value_and_a_dash_may_be_an_item() {
 }
 
 #[test]
+fn two_short_forms_in_a_row_get_the_remedy() {
+    for text in ["A: 1\nB: !ImportValue !Sub x\n", "A:\n  - !Base64 !Sub |\n    x\n"] {
+        assert!(
+            refusal(text).starts_with("t:2: one short form cannot follow"),
+            "{}",
+            refusal(text)
+        );
+    }
+}
+
+#[test]
 fn a_repair_repeats_no_note() {
     let mut notes = Vec::new();
     parse("A: yes\nB: 010\nC: 1\nD: 'x'#d\nE: off", &mut notes).unwrap();

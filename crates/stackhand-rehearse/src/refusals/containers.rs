@@ -3,6 +3,8 @@
 use crate::error::{Remark, suggestion};
 use crate::fact::Fact;
 
+const KEY: &str = "ContainerDefinitions";
+
 /// The containers of the task definition whose logical id is `owner`.
 pub(super) struct Containers<'a> {
     owner: &'a str,
@@ -12,7 +14,7 @@ pub(super) struct Containers<'a> {
 impl<'a> Containers<'a> {
     /// `None` for a stub, which lists none or does not name them.
     pub(super) fn of(owner: &'a str, definition: Fact<'a>) -> Option<Self> {
-        let all: Vec<_> = definition.get("ContainerDefinitions").items().collect();
+        let all: Vec<_> = definition.get(KEY).items().collect();
         let is_stub = all.iter().all(|container| container.get("Name").is_absent());
         (!is_stub).then_some(Self { owner, all })
     }
@@ -21,7 +23,7 @@ impl<'a> Containers<'a> {
     pub(super) fn check(&self, definition: Fact<'_>) -> Vec<Remark> {
         let mut found = Vec::new();
         if self.all.iter().all(|container| container.get("Essential").is("false")) {
-            let line = definition.get("ContainerDefinitions").line;
+            let line = definition.get(KEY).line;
             found.push(Remark::new(line, "at least one container must be Essential"));
         }
         let mode = definition.get("NetworkMode").text();
@@ -89,6 +91,14 @@ impl<'a> Containers<'a> {
         let text = format!("{} has no port named {wanted} in its PortMappings{hint}", self.owner);
         (!names.contains(&wanted)).then(|| Remark::new(name.line, text))
     }
+}
+
+/// A misspelt list of containers, which would pass for a stub and so escape every check.
+pub(super) fn misspelling(definition: Fact<'_>) -> Option<Remark> {
+    definition.entries().filter(|(key, _)| *key != KEY).find_map(|(key, value)| {
+        let hint = suggestion(key, [KEY]);
+        (!hint.is_empty()).then(|| Remark::new(value.line, format!("unknown property {key}{hint}")))
+    })
 }
 
 fn mappings<'a>(containers: &[Fact<'a>]) -> impl Iterator<Item = Fact<'a>> {

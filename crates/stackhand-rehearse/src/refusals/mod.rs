@@ -31,6 +31,7 @@ impl<'a> Inspector<'a> {
             None if subject.resource.type_name == TASK_DEFINITION => {
                 let containers = Containers::of(&subject.resource.name, facts);
                 let mut found = containers.map(|it| it.check(facts)).unwrap_or_default();
+                found.extend(containers::misspelling(facts));
                 if fargate::is_required_by(facts) {
                     found.extend(fargate::check(facts));
                 }

@@ -119,8 +119,10 @@ impl Resolver<'_> {
                 Ok(Value::Unknown(stand_in::outside(name)))
             }
             _ => {
+                // `!ref` reads as `Fn::ref`, though `Ref` has no prefix.
+                let meant = if name.eq_ignore_ascii_case("Fn::Ref") { "Ref" } else { name };
                 Err(argument
-                    .remark(format!("unknown function {name}{}", suggestion(name, FUNCTIONS))))
+                    .remark(format!("unknown function {name}{}", suggestion(meant, FUNCTIONS))))
             }
         }
     }

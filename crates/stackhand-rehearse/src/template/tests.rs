@@ -109,6 +109,7 @@ fn a_bad_expression_is_refused_with_its_line() {
         ("!If [IsProd, a]", "Fn::If takes a list of 3, but has 2"),
         ("!Ref Debug", "Debug is used here, but its Condition is false"),
         ("!Jion [a, [b]]", "unknown function Fn::Jion; did you mean Fn::Join?"),
+        ("!ref Queue", "unknown function Fn::ref; did you mean Ref?"),
         ("!Select [2, !Ref Zones]", "Fn::Select asks for index 2 of a list of 2"),
         ("!Sub '${Zones}'", "${Zones} must be a single value, but is a list"),
         ("!Sub '${Env'", "Fn::Sub has a ${ with no }"),

@@ -74,6 +74,27 @@ fn every_mistake_is_reported_at_once_and_the_stack_fails_at_the_first() {
 }
 
 #[test]
+fn a_slip_that_would_switch_the_checks_off_is_refused() {
+    for slip in ["ContainerDefinition", "containerDefinitions"] {
+        let report = rehearsal(&edited(&[("ContainerDefinitions", slip)])).run().unwrap();
+        let expected = format!("unknown property {slip}; did you mean ContainerDefinitions?");
+        assert!(
+            !report.succeeded && refusals(&report)[0].ends_with(&expected),
+            "{:?}",
+            refusals(&report)
+        );
+    }
+    for (right, slip) in [
+        ("AWS::ECS::TaskDefinition", "AWS::ECS::Taskdefinition"),
+        ("AWS::ECS::Service", "AWS::Ecs::Service"),
+    ] {
+        let template = edited(&[("Stackhand::", "AWS::"), (right, slip)]);
+        let error = rehearsal(&template).run().unwrap_err().to_string();
+        assert!(error.ends_with(&format!("unknown type {slip}; did you mean {right}?")), "{error}");
+    }
+}
+
+#[test]
 fn each_mistake_fails_an_update_too() {
     let no_requirement = ("RequiresCompatibilities: [FARGATE]", "");
     let on_ec2 = ("LaunchType: FARGATE", "");
