@@ -65,6 +65,39 @@ async fn a_table_that_recovers_just_after_an_unstored_answer_brings_no_second_on
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_delivery_that_finds_the_request_answered_clears_the_table() {
+    // A step's write is refused, then the answer's, and then each try to close the request.
+    for times in 2..=4 {
+        let stack = stack(Protocol::Custom).0.fault(Fault::deny("PutItem").after(2).times(times));
+        let mut stack = stack.fault(Fault::duplicate_after(secs(5)));
+        let outcome = stack.create(with(version(1), "ServiceTimeout", 30)).await;
+        assert_fails!(outcome, "cannot be stored");
+        let has_url = stack.platform().table.rows().any(|row| row.state.contains("https:"));
+        assert!(!has_url, "the URL stays in the table after {times} refusals");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_that_only_seems_gone_still_gets_its_request_answered() {
+    // The first delivery dies, and only a tick comes in time.
+    let stack = stack(Protocol::Custom).0.fault(Fault::crash_after("CreateLogGroup"));
+    let mut stack = stack.fault(Fault::fail("ListTargetsByRule", 400, "ResourceNotFoundException"));
+    let outcome = stack.create(with(version(1), "ServiceTimeout", 55)).await;
+    assert_fails!(outcome, "ServiceTimeout is near");
+}
+
+#[tokio::test(start_paused = true)]
+async fn lambdas_retry_of_a_tick_does_not_follow_an_unstored_answer() {
+    for times in 15..45 {
+        let stack = stack(Protocol::Custom).0.function_timeout(secs(10));
+        let mut stack = stack.fault(throttled("PutItem", 2, times));
+        let outcome = stack.create(with(version(1), "ServiceTimeout", 105)).await;
+        let uploads = outcome.calls().iter().filter(|call| *call == "cloudformation:PutResponse");
+        assert_eq!(uploads.count(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_spell_without_the_table_only_delays_the_verdict() {
     let mut stack = stack(Protocol::Custom).0.fault(throttled("PutItem", 4, 30));
     let outcome = stack.create(version(1)).await;

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep_until};
 
 use super::context::Context;
@@ -93,16 +94,17 @@ impl<'a> Driver<'a> {
         self.rule.as_ref()?.0.is_active(self.context.deadline_in(secs(1))).await
     }
 
-    /// Whether another delivery answered while this one waited for the lease. One that cannot store its
-    /// answer leaves no sign but the rule's removal.
-    async fn was_overtaken(&self) -> bool {
+    /// Whether another delivery has answered. One that cannot store its answer leaves no sign but the
+    /// rule's removal. That is looked for after a slow claim, and once no tick is sure to come.
+    async fn was_overtaken(&self, awaits_tick: bool) -> bool {
         // A rule that this delivery has just made may not show yet.
         let has_made_rule = self.is_armed && self.properties.is_some();
         let has_waited = self.context.invocation.began.elapsed() > PROMPT_CLAIM;
+        let Some((rule, _)) = &self.rule else { return false };
         self.store.has_table()
-            && has_waited
+            && (has_waited || !awaits_tick)
             && !has_made_rule
-            && self.has_rule().await == Some(false)
+            && rule.is_gone(self.context.deadline_in(secs(1))).await
     }
 
     pub(super) fn remember_refusal(&self) {
@@ -145,7 +147,10 @@ impl<'a> Driver<'a> {
             };
             match claim.await {
                 Ok(Effect::CleanUp) => return self.clean_up().await,
-                Ok(Effect::Work(_)) if has_ticks && self.was_overtaken().await => return Ok(()),
+                Ok(Effect::Work(_)) if has_ticks && self.was_overtaken(awaits_tick).await => {
+                    // Closing would stop a tick that can still answer, should the rule be there after all.
+                    return if awaits_tick { Ok(()) } else { self.close(true).await };
+                }
                 Ok(Effect::Work(operation)) => return self.work(*operation, overrules).await,
                 Ok(Effect::Wait) if Instant::now() < limit || !can_hand_over => {}
                 Ok(Effect::Leave) if last.is_some() && !overrules => {}
@@ -276,13 +281,22 @@ impl<'a> Driver<'a> {
                 _ => {}
             }
         }
+        self.close(is_stored).await
+    }
+
+    /// Ends an answered request. Unless that `is_stored`, the rule's removal does not wait for the table,
+    /// nor the table for it: either may be the only sign that stops another delivery.
+    async fn close(&mut self, is_stored: bool) -> Result<()> {
+        let brief = self.context.brief_deadline();
+        let rule = self.rule.as_ref().filter(|_| !is_stored && self.store.has_table());
+        let removal = OptionFuture::from(rule.map(|(rule, _)| rule.delete(brief)));
+        let (closed, _) = tokio::join!(self.store.apply(Input::Close, brief), removal);
         // The rule goes even if the store is slow, or a tick would upload the answer again.
-        let is_failing = !is_stored && self.store.has_table();
-        let is_closed =
-            !is_failing && self.store.apply(Input::Close, context.brief_deadline()).await.is_ok();
         let cleaned = self.clean_up().await;
-        let until = context.deadline_in(Duration::MAX);
-        if !is_closed && let Err(error) = self.store.apply(Input::Close, until).await {
+        let until = self.context.deadline_in(Duration::MAX);
+        if closed.is_err()
+            && let Err(error) = self.store.apply(Input::Close, until).await
+        {
             tracing::error!(%error, "the answer could not be recorded");
         }
         cleaned

@@ -34,6 +34,13 @@ impl Rule {
         Some(listing.iter().any(|it| it.slot == self.slot && !it.is_note()))
     }
 
+    /// Whether a slot with a name of its own has been removed. An empty list may be stale, but a rule
+    /// that has a target refuses to be deleted.
+    pub(super) async fn is_gone(&self, until: Instant) -> bool {
+        self.is_active(until).await == Some(false)
+            && retry_until(until, || self.wake_ups.delete_if_empty(&self.slot)).await != Ok(false)
+    }
+
     pub(super) async fn create(&self, input: &str, until: Instant) -> Result<()> {
         retry_until(until, || self.wake_ups.create(&self.slot, input)).await
     }
