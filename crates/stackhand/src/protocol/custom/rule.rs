@@ -38,7 +38,7 @@ impl Rule {
     /// that has a target refuses to be deleted.
     pub(super) async fn is_gone(&self, until: Instant) -> bool {
         self.is_active(until).await == Some(false)
-            && retry_until(until, || self.wake_ups.delete_if_empty(&self.slot)).await != Ok(false)
+            && retry_until(until, || self.wake_ups.delete_if_empty(&self.slot)).await == Ok(true)
     }
 
     pub(super) async fn create(&self, input: &str, until: Instant) -> Result<()> {
