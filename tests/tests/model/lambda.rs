@@ -174,6 +174,7 @@ impl Process {
             run.has_tried_upload |= call == Call::Upload;
             run.was_slowed |= matches!(mishap, Some(Mishap::Slow(_)));
             run.is_cut_off |= uses_table;
+            run.has_failed_write |= call == Call::PutItem;
             match mishap {
                 Some(Mishap::LostReply | Mishap::Slow(_)) => run.failed_calls.push(call),
                 other => run.was_halted |= other.is_some(),
@@ -202,7 +203,11 @@ impl Process {
             Some(Mishap::LostReply) => return Err(Error::new(Code::NetworkFailure, "No reply.")),
             _ => {}
         }
-        self.world.lock().runs[self.run].is_cut_off &= !(uses_table && result.is_ok());
+        if uses_table && result.is_ok() {
+            let run = &mut self.world.lock().runs[self.run];
+            run.has_failed_write &= call != Call::PutItem;
+            run.is_cut_off = run.has_failed_write;
+        }
         result
     }
 

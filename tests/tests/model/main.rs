@@ -18,7 +18,8 @@ use std::cell::Cell;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseError, TestError, TestRunner};
 use tokio::task::{LocalSet, spawn_local};
 
-use self::schedule::Schedule;
+use self::schedule::{Call, Deployment, Fate, Mishap, Outage, Schedule};
+use self::widget::Widget;
 use self::world::World;
 
 const SCHEDULES: u64 = 10_000;
@@ -77,4 +78,28 @@ fn no_schedule_breaks_an_invariant() {
         .collect();
     let failures: Vec<_> = searches.into_iter().filter_map(|it| it.join().unwrap().err()).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn a_rollback_that_cannot_be_recorded_does_not_go_by_an_outdated_read() {
+    let widget = |version| Widget { name: None, zone: 0, kind: 0, version };
+    for stalled_call in 0..4 {
+        let denial = Outage { calls: &[Call::PutItem], is_denial: true, after: 10, lasts: 3 };
+        let cancelled = Fate { cancel_after: Some(0), outage: Some(denial), ..Fate::default() };
+        let rollback =
+            Fate { mishaps: vec![(stalled_call, Mishap::StallAfter(10))], ..Fate::default() };
+        let schedule = Schedule {
+            seed: 0,
+            function_timeout: 900,
+            service_timeout: 600,
+            settles_in: 0,
+            skews: [0; 3],
+            deployments: [1, 2]
+                .map(|it| Deployment::Apply { want: widget(it), is_undone: false })
+                .into(),
+            fates: [Fate::default(), cancelled, rollback, Fate::default()],
+        };
+        let (violation, trace) = play(&schedule, true);
+        assert_eq!(violation, None, "{trace}");
+    }
 }

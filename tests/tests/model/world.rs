@@ -87,8 +87,9 @@ pub(crate) struct Run {
     /// Those that were refused or slow, or lost their reply.
     pub(crate) failed_calls: Vec<Call>,
     pub(crate) has_tried_upload: bool,
-    /// Whether its latest call to the table has not succeeded.
+    /// Whether its latest call to the table, or its latest write, has not succeeded.
     pub(crate) is_cut_off: bool,
+    pub(crate) has_failed_write: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

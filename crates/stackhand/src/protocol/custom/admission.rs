@@ -119,12 +119,16 @@ impl Admission<'_> {
             return Ok(Outcome::Admitted);
         }
 
+        let was_read = has_table.is_ok();
         let recorded = match has_table {
             Ok(true) => self.record(&listing::item(&inputs, None, self.context.definition)).await,
             Ok(false) => return self.admit_to_rule(wake_ups).await,
             Err(error) => Err(error),
         };
         if let Err(error) = recorded {
+            // Only a write shows that a read is still current. An earlier request may have acted since.
+            self.driver.store.is_stale = was_read;
+            self.driver.store.refresh(self.context.brief_deadline()).await.ok();
             return self.admit_unrecorded(error).await;
         }
         if self.driver.store.operation().is_some_and(|operation| !operation.is_armed) {
