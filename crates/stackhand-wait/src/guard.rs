@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use aws_types::SdkConfig;
 use stackhand::secs;
+use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep};
 
 use crate::explain::failed_change_set;
@@ -121,14 +122,23 @@ impl Guard {
         Some(outcome)
     }
 
-    /// Judges every ECS service that the stack has now, until one has failed or all are done and soaked.
+    /// Judges the ECS services that the stack has now, other than those already `judged`, until one has
+    /// failed or all are done and soaked.
     ///
     /// # Errors
     ///
     /// When the stack's resources cannot be listed.
-    pub async fn judge_services(&self, on_news: impl FnMut(News<'_>)) -> Result<Outcome, Error> {
+    pub async fn judge_services(
+        &self,
+        judged: &[ServiceRef],
+        on_news: impl FnMut(News<'_>),
+    ) -> Result<Outcome, Error> {
         let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
+        // They are added first so that the listing knows them, even by an ARN that names no cluster.
+        judged.iter().for_each(|service| inquiry.services.add(service.clone()));
+        let skipped = inquiry.services.followers.len();
         let unjudged = inquiry.add_live_services(self.log.stack_id()).await?;
+        inquiry.services.followers.drain(..skipped);
         unjudged.iter().for_each(|note| announcer.note(note));
         let (services, is_whole) = (&mut inquiry.services, unjudged.is_empty());
         let began = Instant::now();

@@ -13,7 +13,7 @@ use crate::{aws, wait};
 /// The command's input and output are left alone. The guard writes to standard error.
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Exit status: 1 a deployment, an operation or a change set failed, 128 and the signal if interrupted, the command's own if that is not 0, 2 something could not be judged."
+    after_help = "Exit status: 1 a service, an operation or a change set failed, 128 and the signal if interrupted, the command's own if that is not 0, 2 something could not be judged."
 )]
 pub(crate) struct Args {
     /// A stack's name or id; may be repeated [default: the assembly's stacks]

@@ -181,34 +181,49 @@ impl<'a, 'b> Session<'a, 'b> {
         }
     }
 
-    /// Judges what leaves no event. A rerun or a hotswap deploys no service through the stack, and
-    /// must not turn red into green, whatever was deployed beside it.
+    /// Judges what leaves no event. A rerun or a hotswap does not deploy a service through the stack,
+    /// and must not turn red into green, whatever was deployed beside it.
     async fn finish(&self, Watched { target, config, guard }: &Watched) {
         if self.tool_status.get() != Some(0)
             && let Some(outcome) = guard.failed_change_set(|news| self.tell(target, news)).await
         {
             return self.verdict.borrow_mut().operations.push((target.clone(), outcome));
         }
-        let outcomes = Vec::from_iter(self.verdict.borrow().operations_on(target).map(is_decisive));
-        if outcomes.contains(&true) {
+        let outcomes = Vec::from_iter(self.verdict.borrow().operations_on(target).cloned());
+        if outcomes.iter().any(|outcome| outcome.verdict() != Succeeded) {
             return;
         }
         if let Some(wait) = guard.standing_failure().filter(|_| target.is_named) {
             self.follow(target, &wait, config).await;
         } else if guard.has_stack() {
-            let on_news = |news: News<'_>| match news {
-                // The verdict gives it a moment later.
-                News::Diagnosis(_) => {}
-                news => self.tell(target, news),
-            };
-            match guard.judge_services(on_news).await {
-                Ok(outcome) => self.verdict.borrow_mut().idle.push((target.clone(), outcome)),
-                Err(error) => self.give_up(target, &error.to_string()),
-            }
+            self.judge_live_services(target, guard, &outcomes).await;
         } else if target.is_named && outcomes.is_empty() {
             let account = self.home.account().await;
             let account = account.map_or("this account".to_owned(), |id| format!("account {id}"));
             self.give_up(target, &format!("it does not exist in {account}"));
+        }
+    }
+
+    /// Judges the services that `operations` left alone. Beside a deployment that has succeeded, they
+    /// count only if one is proven broken.
+    async fn judge_live_services(&self, target: &Target, guard: &Guard, operations: &[Outcome]) {
+        let findings = operations.iter().flat_map(Outcome::findings);
+        let deployed = Vec::from_iter(findings.filter_map(|it| it.service().cloned()));
+        let on_news = |news: News<'_>| match news {
+            // The verdict gives it a moment later.
+            News::Diagnosis(_) => {}
+            news => self.tell(target, news),
+        };
+        match guard.judge_services(&deployed, on_news).await {
+            Ok(outcome) if deployed.is_empty() || outcome.has_problem() => {
+                self.verdict.borrow_mut().idle.push((target.clone(), outcome));
+            }
+            Ok(_) => {}
+            Err(error) if deployed.is_empty() => self.give_up(target, &error.to_string()),
+            Err(error) => self.out.borrow_mut().note(&format!(
+                "The services of {} that were left alone were not judged: {error}",
+                target.name
+            )),
         }
     }
 
@@ -218,11 +233,6 @@ impl<'a, 'b> Session<'a, 'b> {
         }
         self.verdict.borrow_mut().troubles.push(target.trouble(why));
     }
-}
-
-/// Whether it has judged the stack's services, or settles the verdict without them.
-fn is_decisive(outcome: &Outcome) -> bool {
-    outcome.verdict() != Succeeded || !outcome.findings().is_empty()
 }
 
 /// Whether it has gone wrong in a way that the tool does not see, and would wait out or build upon.

@@ -14,7 +14,7 @@ use crate::{json, wait};
 #[derive(Default)]
 pub(super) struct Verdict {
     pub(super) operations: Vec<(Target, Outcome)>,
-    /// The services of the stacks that deployed none.
+    /// The services that no operation deployed, by stack.
     pub(super) idle: Vec<(Target, Outcome)>,
     /// The stacks whose operation is being followed.
     pub(super) unfinished: Vec<String>,
@@ -47,6 +47,9 @@ impl Verdict {
         let is_judged =
             self.troubles.is_empty() && self.judged().all(|(_, it)| it.verdict() == Succeeded);
         match (self.failure(), self.interruption, self.tool_status) {
+            (Some((stack, _)), ..) if !self.operations.iter().any(|(_, it)| it.has_problem()) => {
+                ("failed", 1, format!("A live service of {} has failed", stack.name))
+            }
             (Some((stack, _)), ..) => {
                 ("failed", 1, format!("The deployment of {} failed", stack.name))
             }
@@ -83,9 +86,7 @@ impl Verdict {
         }
         for (stack, outcome) in self.idle.iter().filter(|(_, it)| it.verdict() != Succeeded) {
             let name = plain_text(&stack.name);
-            out.line(format_args!(
-                "\nStack {name} deployed no service, so its live services were judged."
-            ));
+            out.line(format_args!("\nThe services that stack {name} did not deploy were judged."));
             let notable = outcome.findings().iter().filter(|it| it.phase() != Some(Phase::Done));
             notable.for_each(|finding| out.finding(finding));
             outcome.notes().iter().for_each(|note| out.note(note));

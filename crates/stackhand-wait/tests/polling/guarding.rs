@@ -74,9 +74,34 @@ async fn a_service_that_was_deployed_behind_the_stacks_back_is_judged_to_the_end
         let account = Account::updating(cloud, [fate]).await;
         let mut guard = guard(&account, 0);
         assert!(guard.look().await.unwrap().is_empty());
-        let outcome = guard.judge_services(|_| {}).await.unwrap();
+        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
         assert_eq!((outcome.verdict(), outcome.findings().len()), (verdict, 1));
         assert!((61..200).contains(&account.cloud.now()), "{}", account.cloud.now());
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_good_deployment_does_not_vouch_for_the_service_beside_it() {
+    let script = "
+        -99 shop CREATE_IN_PROGRESS
+        -98 shop.web CREATE_COMPLETE
+        -97 shop CREATE_COMPLETE
+        0 shop UPDATE_IN_PROGRESS
+        0 shop.api UPDATE_IN_PROGRESS
+        170 shop.api UPDATE_COMPLETE
+        171 shop UPDATE_COMPLETE";
+    for (fate, verdict) in [(crash(), Failed), (Fate::healthy(), Succeeded)] {
+        let account = Account::new(running(&["web", "api"], false).await, Cloud::new(script));
+        account.ecs.script("web:2", [fate]);
+        account.deploy("web", "web:2").await;
+        account.deploy("api", "web:3").await;
+        let mut guard = guard(&account, 0);
+        let update = account.follow(guard.look().await.unwrap().remove(0)).await.unwrap();
+        assert_eq!(update.verdict(), Succeeded);
+        let judged = [update.findings()[0].service().unwrap().clone()];
+        let rest = guard.judge_services(&judged, |_| {}).await.unwrap();
+        let paths = Vec::from_iter(rest.findings().iter().map(|it| it.path()));
+        assert_eq!((rest.verdict(), paths), (verdict, vec!["web"]));
     }
 }
 
