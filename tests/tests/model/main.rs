@@ -18,7 +18,7 @@ use std::cell::Cell;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseError, TestError, TestRunner};
 use tokio::task::{LocalSet, spawn_local};
 
-use self::schedule::{Call, Deployment, Fate, Mishap, Outage, Schedule};
+use self::schedule::{Call, Deployment, Fate, MOST_REQUESTS, Mishap, Outage, Schedule};
 use self::widget::Widget;
 use self::world::World;
 
@@ -80,26 +80,52 @@ fn no_schedule_breaks_an_invariant() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+/// Plays these deployments and fates, with nothing else amiss.
+#[track_caller]
+fn assert_holds(deployments: Vec<Deployment>, fates: [Fate; MOST_REQUESTS]) {
+    let (function_timeout, service_timeout, settles_in, skews) = (120, 600, 2, [0; 3]);
+    let schedule = Schedule {
+        seed: 0,
+        function_timeout,
+        service_timeout,
+        settles_in,
+        skews,
+        deployments,
+        fates,
+    };
+    let (violation, trace) = play(&schedule, true);
+    assert_eq!(violation, None, "{trace}");
+}
+
+fn apply(name: Option<&str>, version: u8) -> Deployment {
+    let want = Widget { name: name.map(str::to_owned), zone: 0, kind: 0, version };
+    Deployment::Apply { want, is_undone: false }
+}
+
+const TABLE: &[Call] = &[Call::GetItem, Call::PutItem];
+
 #[test]
 fn a_rollback_that_cannot_be_recorded_does_not_go_by_an_outdated_read() {
-    let widget = |version| Widget { name: None, zone: 0, kind: 0, version };
-    for stalled_call in 0..4 {
-        let denial = Outage { calls: &[Call::PutItem], is_denial: true, after: 10, lasts: 3 };
-        let cancelled = Fate { cancel_after: Some(0), outage: Some(denial), ..Fate::default() };
-        let rollback =
-            Fate { mishaps: vec![(stalled_call, Mishap::StallAfter(10))], ..Fate::default() };
-        let schedule = Schedule {
-            seed: 0,
-            function_timeout: 900,
-            service_timeout: 600,
-            settles_in: 0,
-            skews: [0; 3],
-            deployments: [1, 2]
-                .map(|it| Deployment::Apply { want: widget(it), is_undone: false })
-                .into(),
-            fates: [Fate::default(), cancelled, rollback, Fate::default()],
-        };
-        let (violation, trace) = play(&schedule, true);
-        assert_eq!(violation, None, "{trace}");
+    for calls in [&[Call::PutItem], TABLE] {
+        for stalled_call in 0..4 {
+            let outage = Some(Outage { calls, is_denial: true, after: 10, lasts: 3 });
+            let cancelled = Fate { cancel_after: Some(0), outage, ..Fate::default() };
+            let mishaps = vec![(stalled_call, Mishap::StallAfter(10))];
+            let rollback = Fate { mishaps, ..Fate::default() };
+            let fates = [Fate::default(), cancelled, rollback, Fate::default()];
+            assert_holds(vec![apply(None, 1), apply(None, 2)], fates);
+        }
+    }
+}
+
+#[test]
+fn a_markers_delete_without_the_table_tells_its_resource_from_a_deleted_namesake() {
+    for end in [Deployment::Remove, Deployment::Retain] {
+        for (request, reuses_id) in [(1, false), (1, true), (2, false), (2, true)] {
+            let outage = Some(Outage { calls: TABLE, is_denial: false, after: 1, lasts: 300 });
+            let mut fates: [Fate; MOST_REQUESTS] = Default::default();
+            fates[request] = Fate { outage, reuses_id, ..Fate::default() };
+            assert_holds(vec![apply(Some("a"), 1), end.clone(), apply(Some("a"), 1)], fates);
+        }
     }
 }

@@ -127,8 +127,11 @@ impl Admission<'_> {
         };
         if let Err(error) = recorded {
             // Only a write shows that a read is still current. An earlier request may have acted since.
-            self.driver.store.is_stale = was_read;
-            self.driver.store.refresh(self.context.brief_deadline()).await.ok();
+            let store = &mut self.driver.store;
+            store.is_stale = was_read;
+            if store.refresh(self.context.brief_deadline()).await.is_err() {
+                store.item.resources.iter_mut().for_each(|resource| resource.is_assumed = true);
+            }
             return self.admit_unrecorded(error).await;
         }
         if self.driver.store.operation().is_some_and(|operation| !operation.is_armed) {

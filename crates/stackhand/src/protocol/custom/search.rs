@@ -38,7 +38,7 @@ pub(super) struct Findings {
     /// Whether the resource at hand has the wanted create-only properties, and whether it has all.
     keeps: bool,
     restores: bool,
-    /// Whether nothing is remembered of the creates, so that only the whole of the events can tell.
+    /// Whether nothing is remembered of the creates, not even a marker.
     is_blind: bool,
 }
 
@@ -107,6 +107,11 @@ impl Searcher {
         !self.known.contains(id) && !self.operation.plan.is_about(id)
     }
 
+    /// Whether no create's date is remembered, so that only the whole of the events can tell.
+    fn is_undated(&self) -> bool {
+        self.search.candidates.iter().all(|it| it.since == 0)
+    }
+
     async fn find(&self, request: &Request) -> Result<Check<Findings>> {
         let mut findings =
             Findings { is_blind: self.search.candidates.is_empty(), ..Findings::default() };
@@ -124,12 +129,14 @@ impl Searcher {
             let is_own = |(_, stamp): &(Stamped, Stamp)| {
                 !stamp.request.is_empty() && candidate.token.starts_with(&stamp.request)
             };
-            let ids: Vec<_> =
-                found.into_iter().filter(is_own).map(|(resource, _)| resource.id).collect();
-            may_be_stale |= ids.is_empty();
+            let own: Vec<_> = found.into_iter().filter(is_own).map(|(it, _)| it).collect();
+            may_be_stale |= own.is_empty();
             let before = findings.found.len();
-            let ids = ids.into_iter().filter(|id| self.is_unaccounted(id));
-            findings.found.extend(ids.map(|id| Candidate { id: Some(id), ..candidate.clone() }));
+            for made in own.into_iter().filter(|it| self.is_unaccounted(&it.id)) {
+                let since =
+                    if self.is_undated() { to_epoch(made.created_at) } else { candidate.since };
+                findings.found.push(Candidate { id: Some(made.id), since, ..candidate.clone() });
+            }
             if findings.found.len() == before {
                 findings.fruitless.push(candidate.token.clone());
             }
@@ -183,7 +190,7 @@ impl Searcher {
     /// For each candidate, whether it is lost.
     async fn prove(&self, findings: &Findings) -> Result<Vec<bool>> {
         let (reply, candidates) = (&self.operation.reply, &findings.found);
-        let floor = |it: &Candidate| if findings.is_blind { 0 } else { it.since };
+        let floor = |it: &Candidate| if self.is_undated() { 0 } else { it.since };
         let oldest = candidates.iter().map(floor).min().unwrap_or_default();
         let patience =
             if candidates.iter().all(|it| it.is_certain) { BRIEF_TIMEOUT } else { STORE_TIMEOUT };

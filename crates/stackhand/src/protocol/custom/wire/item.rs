@@ -115,7 +115,7 @@ pub(crate) struct Resource {
     /// The properties in force.
     #[serde(rename = "shape", default, skip_serializing_if = "is_default")]
     pub(crate) digests: Option<Digests>,
-    /// Whether those are known only as a request's old properties.
+    /// Whether those are known only as a request's old properties, or from an outdated read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_assumed: bool,
     /// The token of the first update that has begun a step since.
