@@ -21,7 +21,7 @@ impl State {
         let repeats_delete = verb == "delete" && sent.went_unrecorded;
         let violation = if verb == "delete" && self.kept.contains_key(name) {
             Some("a held or retained resource is removed")
-        } else if self.is_blind(run) || repeats_delete {
+        } else if self.is_blind(run) || repeats_delete || self.has_false_marker(request) {
             None
         } else if is_superseded {
             Some("a step once superseded")
@@ -55,7 +55,8 @@ impl State {
         let sent = &self.requests[request];
         let met_fault = |run: &Run| run.was_halted || !run.failed_calls.is_empty();
         // A dead run's lease and then a tick may take most of a short ServiceTimeout.
-        let was_held_up = timeout < mins(3) && self.runs.iter().any(|run| run.was_halted);
+        let may_have_left_lease = |run: &Run| run.was_halted || (run.was_slowed && run.is_cut_off);
+        let was_held_up = timeout < mins(3) && self.runs.iter().any(may_have_left_lease);
         let has_cause = sent.is_rejected
             || was_held_up
             || sent.fate.queued_for > 0
@@ -87,6 +88,12 @@ impl State {
         run.is_cut_off && !can_tell
     }
 
+    /// Without the table, a reused RequestId gives the marker of the earlier request.
+    fn has_false_marker(&self, request: usize) -> bool {
+        let sent = &self.requests[request];
+        sent.went_unrecorded && sent.request_id != request
+    }
+
     /// CloudFormation has waited for the whole of ServiceTimeout.
     pub(crate) fn check_timeout(&mut self, request: usize, timeout: Duration) {
         let sent = &self.requests[request];
@@ -95,7 +102,10 @@ impl State {
         let Some(last) = self.last_run(request, latest) else { return };
         // A tick has no URL until it has read the table.
         let lacked_url = last.is_tick && last.failed_calls.contains(&Call::GetItem);
+        // Without a rule nothing takes over from a frozen run, since a duplicate leaves it to that.
+        let is_frozen = |run: &Run| run.request == request && run.was_halted;
         let was_unable = last.was_halted
+            || (sent.armed_at.is_none() && self.runs.iter().any(is_frozen))
             || last.was_slowed
             || lacked_url
             || last.failed_calls.contains(&Call::Upload);
@@ -123,33 +133,29 @@ impl State {
             // A rule without a target never ticks, so only Lambda's three tries can remove it.
             let is_silent = self.platform.rules.targets(rule).unwrap().is_empty();
             // Nor can a role remove it that has lost its rights to rules since.
-            let is_denied = |run: &Run| {
-                matches!(
-                    run.failed_calls[..],
-                    [.., Call::PutRule | Call::PutTargets, Call::RemoveTargets]
-                )
-            };
             let is_beyond_reach = self.requests[request].has_exhausted_retries
-                || self.last_run(request, Duration::MAX).is_some_and(is_denied);
+                || self.last_run(request, Duration::MAX).is_some_and(|run| run.was_denied_removal);
             if !(is_silent && is_beyond_reach) {
                 violations.push(format!("a rule is left: of #{request}"));
             }
         }
         for (name, live) in self.widgets.iter().filter(|(name, _)| !self.kept.contains_key(*name)) {
-            let maker = &self.requests[live.maker];
             let may_have_answered =
                 self.runs.iter().any(|run| run.request == live.maker && run.has_tried_upload);
             // Only the events say whether an answer was taken, and only the table that none was sent.
             let lacked_proof = self.runs.iter().any(|run| {
                 run.request > live.maker
-                    && run.failed_calls.contains(&Call::StackEvents)
+                    && (run.failed_calls.contains(&Call::StackEvents) || run.has_stalled_in_events)
                     && (may_have_answered || run.is_cut_off)
             });
-            // Without the table, a reused RequestId gives the marker of the earlier request.
-            let has_false_marker = maker.went_unrecorded && maker.request_id != live.maker;
+            // A run that stalls after its last good read knows nothing of what was made meanwhile.
+            let was_unseen = self.runs.iter().any(|run| {
+                run.request > live.maker && run.is_cut_off && run.was_halted && run.has_read_table
+            });
             // The table takes it for a namesake whose removal it missed.
             let has_namesake = self.removed_unrecorded.contains(name);
-            if !(lacked_proof || has_false_marker || has_namesake || self.strays.contains(name)) {
+            let is_stray = self.strays.contains(name) || self.has_false_marker(live.maker);
+            if !(lacked_proof || was_unseen || has_namesake || is_stray) {
                 violations
                     .push(format!("a lost resource is left: {name}, made by #{}", live.maker));
             }

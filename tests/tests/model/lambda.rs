@@ -173,6 +173,8 @@ impl Process {
             let run = &mut state.runs[self.run];
             run.has_tried_upload |= call == Call::Upload;
             run.was_slowed |= matches!(mishap, Some(Mishap::Slow(_)));
+            run.has_stalled_in_events |= call == Call::StackEvents
+                && matches!(mishap, Some(Mishap::StallBefore(_) | Mishap::StallAfter(_)));
             run.is_cut_off |= uses_table;
             run.has_failed_write |= call == Call::PutItem;
             match mishap {
@@ -206,6 +208,7 @@ impl Process {
         if uses_table && result.is_ok() {
             let run = &mut self.world.lock().runs[self.run];
             run.has_failed_write &= call != Call::PutItem;
+            run.has_read_table |= call == Call::GetItem;
             run.is_cut_off = run.has_failed_write;
         }
         result
@@ -221,6 +224,7 @@ impl Process {
         });
         let Some(outage) = outage else { return Ok(()) };
         state.runs[self.run].failed_calls.push(call);
+        state.runs[self.run].was_denied_removal |= outage.is_denial && call == Call::RemoveTargets;
         if call == Call::Upload {
             state.requests[self.request].unreachable_at = Some(now);
         }

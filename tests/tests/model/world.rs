@@ -86,10 +86,14 @@ pub(crate) struct Run {
     pub(crate) was_slowed: bool,
     /// Those that were refused or slow, or lost their reply.
     pub(crate) failed_calls: Vec<Call>,
+    pub(crate) has_stalled_in_events: bool,
+    /// Whether its role may not remove a rule's target.
+    pub(crate) was_denied_removal: bool,
     pub(crate) has_tried_upload: bool,
     /// Whether its latest call to the table, or its latest write, has not succeeded.
     pub(crate) is_cut_off: bool,
     pub(crate) has_failed_write: bool,
+    pub(crate) has_read_table: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
