@@ -80,20 +80,15 @@ fn no_schedule_breaks_an_invariant() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
-/// Plays these deployments and fates, with nothing else amiss.
-#[track_caller]
-fn assert_holds(deployments: Vec<Deployment>, fates: [Fate; MOST_REQUESTS]) {
+/// These deployments and fates, with nothing else amiss.
+fn calm(deployments: Vec<Deployment>, fates: [Fate; MOST_REQUESTS]) -> Schedule {
     let (function_timeout, service_timeout, settles_in, skews) = (120, 600, 2, [0; 3]);
-    let schedule = Schedule {
-        seed: 0,
-        function_timeout,
-        service_timeout,
-        settles_in,
-        skews,
-        deployments,
-        fates,
-    };
-    let (violation, trace) = play(&schedule, true);
+    Schedule { seed: 0, function_timeout, service_timeout, settles_in, skews, deployments, fates }
+}
+
+#[track_caller]
+fn assert_holds(schedule: &Schedule) {
+    let (violation, trace) = play(schedule, true);
     assert_eq!(violation, None, "{trace}");
 }
 
@@ -113,8 +108,25 @@ fn a_rollback_that_cannot_be_recorded_does_not_go_by_an_outdated_read() {
             let mishaps = vec![(stalled_call, Mishap::StallAfter(10))];
             let rollback = Fate { mishaps, ..Fate::default() };
             let fates = [Fate::default(), cancelled, rollback, Fate::default()];
-            assert_holds(vec![apply(None, 1), apply(None, 2)], fates);
+            assert_holds(&calm(vec![apply(None, 1), apply(None, 2)], fates));
         }
+    }
+}
+
+#[test]
+fn a_claim_whose_reply_is_lost_does_not_hold_up_the_request_that_undoes_it() {
+    for seed in 0..32 {
+        let mishaps = vec![(3, Mishap::LostReply), (9, Mishap::LostReply)];
+        let mut fates: [Fate; MOST_REQUESTS] = Default::default();
+        fates[0] = Fate { cancel_after: Some(1), mishaps, ..Fate::default() };
+        let hurried = Schedule {
+            seed,
+            function_timeout: 10,
+            service_timeout: 120,
+            settles_in: 0,
+            ..calm(vec![apply(None, 1)], fates)
+        };
+        assert_holds(&hurried);
     }
 }
 
@@ -125,7 +137,8 @@ fn a_markers_delete_without_the_table_tells_its_resource_from_a_deleted_namesake
             let outage = Some(Outage { calls: TABLE, is_denial: false, after: 1, lasts: 300 });
             let mut fates: [Fate; MOST_REQUESTS] = Default::default();
             fates[request] = Fate { outage, reuses_id, ..Fate::default() };
-            assert_holds(vec![apply(Some("a"), 1), end.clone(), apply(Some("a"), 1)], fates);
+            let deployments = vec![apply(Some("a"), 1), end.clone(), apply(Some("a"), 1)];
+            assert_holds(&calm(deployments, fates));
         }
     }
 }

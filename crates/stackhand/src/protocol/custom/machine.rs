@@ -214,9 +214,14 @@ fn claim(
     now: u64,
 ) -> Effect {
     let is_anothers = operation.lease.as_ref().is_some_and(|lease| lease.holder != holder);
-    if is_superseded(item, index)
-        || (is_anothers && item.requests[index].is_busy(now) && !overrules)
-    {
+    if is_superseded(item, index) {
+        // A claim whose reply was lost has the lease, which would hold up the later request.
+        if !is_anothers {
+            item.requests[index].close();
+        }
+        return Effect::Leave;
+    }
+    if is_anothers && item.requests[index].is_busy(now) && !overrules {
         return Effect::Leave;
     }
     if is_anothers {
