@@ -1,13 +1,11 @@
 //! Steps that run at once: named branches, and a map over a list.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::marker::PhantomData;
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::{Identified, Op};
 use crate::replay::stored::{decode, encode};
@@ -15,17 +13,12 @@ use crate::replay::{Replay, Work, fork};
 use crate::text::digest;
 use crate::{Error, Result, Stored};
 
-type Steps<'a> = Box<dyn FnOnce(Op) -> BoxFuture<'a, Result<Value>> + Send + 'a>;
-
 /// A named chain of steps, for [`Op::join`]. It gets an `Op` of its own.
 #[must_use = "a branch runs only in `Op::join`"]
 pub struct Branch<'a, T> {
-    erased: Erased<'a>,
+    work: Work<'a>,
     result: PhantomData<fn() -> T>,
 }
-
-/// Public only for the sealed trait's sake.
-pub struct Erased<'a>(String, Steps<'a>);
 
 impl<'a, T: Stored> Branch<'a, T> {
     /// A branch whose `name` shows in its progress and its errors. [`Op::join`] has an example.
@@ -33,44 +26,44 @@ impl<'a, T: Stored> Branch<'a, T> {
     where
         Fut: Future<Output = Result<T>> + Send + 'a,
     {
-        Self { erased: Erased(name.to_owned(), erase(name, steps)), result: PhantomData }
+        Self { work: work(name, name.to_owned(), true, steps), result: PhantomData }
     }
 }
 
-fn erase<'a, T: Stored, Fut>(name: &str, steps: impl FnOnce(Op) -> Fut + Send + 'a) -> Steps<'a>
+/// A branch with its result's type erased. `name` is for an error in storing that result.
+fn work<'a, T: Stored, Fut>(
+    name: &str,
+    key: String,
+    is_named: bool,
+    steps: impl FnOnce(Op) -> Fut + Send + 'a,
+) -> Work<'a>
 where
     Fut: Future<Output = Result<T>> + Send + 'a,
 {
     let name = name.to_owned();
-    Box::new(move |op| {
-        let work = steps(op);
-        Box::pin(async move { encode(&name, &work.await?).map(|(json, _)| json) })
-    })
-}
-
-impl<T> fmt::Debug for Branch<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Branch").field(&self.erased.0).finish()
-    }
+    let steps = move |replay: Replay| -> BoxFuture<'a, _> {
+        let stage = Identified(replay.id().unwrap_or_default());
+        let result = steps(Op { stage, replay: replay.into() });
+        Box::pin(async move { encode(&name, &result.await?).map(|(json, _)| json) })
+    };
+    Work { key, is_named, steps: Box::new(steps) }
 }
 
 /// What [`Op::join`] takes: a tuple of two to six [`Branch`]es, or a `Vec` of them.
-pub trait Branches<'a>: Sealed<'a> {
+pub trait Branches<'a> {
     /// Their results, in the same shape.
     type Output: DeserializeOwned + 'a;
-}
 
-pub trait Sealed<'a> {
-    fn erase(self) -> Vec<Erased<'a>>;
+    /// No other crate can name `Work`, which seals the trait.
+    #[doc(hidden)]
+    fn erase(self) -> Vec<Work<'a>>;
 }
 
 impl<'a, T: Stored + 'a> Branches<'a> for Vec<Branch<'a, T>> {
     type Output = Vec<T>;
-}
 
-impl<'a, T> Sealed<'a> for Vec<Branch<'a, T>> {
-    fn erase(self) -> Vec<Erased<'a>> {
-        self.into_iter().map(|branch| branch.erased).collect()
+    fn erase(self) -> Vec<Work<'a>> {
+        self.into_iter().map(|branch| branch.work).collect()
     }
 }
 
@@ -78,11 +71,9 @@ macro_rules! tuple {
     ($($result:ident $index:tt),+) => {
         impl<'a, $($result: Stored + 'a),+> Branches<'a> for ($(Branch<'a, $result>,)+) {
             type Output = ($($result,)+);
-        }
 
-        impl<'a, $($result),+> Sealed<'a> for ($(Branch<'a, $result>,)+) {
-            fn erase(self) -> Vec<Erased<'a>> {
-                vec![$(self.$index.erased),+]
+            fn erase(self) -> Vec<Work<'a>> {
+                vec![$(self.$index.work),+]
             }
         }
     };
@@ -95,15 +86,15 @@ tuple!(A 0, B 1, C 2, D 3, E 4);
 tuple!(A 0, B 1, C 2, D 3, E 4, F 5);
 
 /// The branches of a join, known by their names.
-pub(super) fn named<'a>(name: &str, branches: Vec<Erased<'a>>) -> Result<Vec<Work<'a>>> {
+pub(super) fn named<'a>(name: &str, branches: Vec<Work<'a>>) -> Result<Vec<Work<'a>>> {
     let mut labels = HashSet::new();
-    if let Some(Erased(twice, _)) = branches.iter().find(|branch| !labels.insert(&branch.0)) {
+    if let Some(twice) = branches.iter().map(|it| &it.key).find(|key| !labels.insert(*key)) {
         // They would share their idempotency tokens.
         return Err(Error::internal(format!(
             "Step \"{name}\" has two branches named \"{twice}\"."
         )));
     }
-    Ok(branches.into_iter().map(|Erased(label, steps)| work(label, true, steps)).collect())
+    Ok(branches)
 }
 
 /// The branches of a map, known by their items. Equal items are told apart by counting.
@@ -127,17 +118,9 @@ where
         json.sort_all_objects();
         let (content, steps) = (digest(&[&json.to_string()]), steps.clone());
         let count = counts.entry(content.clone()).and_modify(|count| *count += 1).or_default();
-        Ok(work(format!("{content}/{count}"), false, erase(name, move |op| steps(op, item))))
+        Ok(work(name, format!("{content}/{count}"), false, move |op| steps(op, item)))
     };
     items.into_iter().map(branch).collect()
-}
-
-fn work(key: String, is_named: bool, steps: Steps<'_>) -> Work<'_> {
-    let op = |replay: Replay| Op {
-        stage: Identified(replay.id().unwrap_or_default()),
-        replay: replay.into(),
-    };
-    Work { key, is_named, steps: Box::new(move |replay| steps(op(replay))) }
 }
 
 /// Boxed, since the compiler cannot prove a handler's future `Send` through the branches' lifetimes.

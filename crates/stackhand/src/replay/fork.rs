@@ -27,7 +27,7 @@ const fn patience(store: Store) -> Duration {
 }
 
 /// One branch.
-pub(crate) struct Work<'a> {
+pub struct Work<'a> {
     /// Tells it from its siblings in every invocation, and seeds its tokens.
     pub(crate) key: String,
     /// Whether the key is a name to show. Otherwise its position is shown.
