@@ -17,7 +17,7 @@ use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_types::SdkConfig;
-use stackhand::host::{Credentials, watched_by_steps};
+use stackhand::host::{Access, Credentials, watched_by_steps};
 use stackhand::secs;
 use stackhand_http::{ProxyConfig, TlsContext};
 
@@ -59,7 +59,7 @@ pub(crate) fn tuned(base: &SdkConfig) -> SdkConfig {
 /// back on the function's role.
 pub(crate) fn for_event(
     base: &SdkConfig,
-    region: Option<&str>,
+    access: &Access,
     credentials: Option<&Credentials>,
 ) -> SdkConfig {
     let keys = credentials.cloned().map(|it| {
@@ -71,8 +71,8 @@ pub(crate) fn for_event(
     });
     let mut config =
         base.to_builder().credentials_provider(SharedCredentialsProvider::new(provider));
-    if let Some(region) = region {
-        config.set_region(Region::new(region.to_owned()));
+    if let Some(region) = &access.region {
+        config.set_region(Region::new(region.clone()));
     }
     config.build()
 }

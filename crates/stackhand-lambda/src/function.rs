@@ -193,15 +193,14 @@ impl Function {
     ) -> Value {
         #[cfg(feature = "metrics")]
         let began = Instant::now();
-        let config = |credentials| aws::for_event(&self.aws, event.region(), credentials);
+        let config = |credentials| aws::for_event(&self.aws, &event.access, credentials);
         let served = self.types.find(Some(event.resource_type.as_deref().unwrap_or_default()));
-        let factory = || handler(&served, &config(event.caller_credentials.as_ref()));
+        let factory = || handler(&served, &config(event.access.caller.as_ref()));
         let answer = event.handle(&served.definition, &factory, invocation).await;
 
-        if let Some(credentials) = &event.provider_credentials {
+        if let Some(credentials) = &event.access.provider {
             let provider = config(Some(credentials));
-            let (group, stream) = (event.provider_log_group.as_deref(), event.log_stream());
-            let logs = provider_logs::deliver(&provider, group, &stream, capture.take()).boxed();
+            let logs = provider_logs::deliver(&provider, &event.access, capture.take()).boxed();
             #[cfg(feature = "metrics")]
             let logs = async {
                 tokio::join!(

@@ -59,18 +59,17 @@ impl HookServer for Server {
             }
             let own = &function.aws;
             let event = HookEvent::parse(event, own.region().map_or("", AsRef::as_ref));
-            let config = |credentials| aws::for_event(own, event.region(), credentials);
+            let config = |credentials| aws::for_event(own, &event.access, credentials);
             let aws = match event.is_lambda_hook {
                 true => own.clone(),
-                false => config(event.caller_credentials.as_ref()),
+                false => config(event.access.caller.as_ref()),
             };
             let host = Host { server: self, aws, allows_http: function.settings.allows_http };
             let answer = event.handle(&self.schema, &host, invocation).await;
 
-            if let Some(credentials) = &event.provider_credentials {
+            if let Some(credentials) = &event.access.provider {
                 let provider = config(Some(credentials));
-                let (group, stream) = (event.provider_log_group.as_deref(), event.log_stream());
-                let logs = provider_logs::deliver(&provider, group, &stream, capture.take());
+                let logs = provider_logs::deliver(&provider, &event.access, capture.take());
                 report(invocation, logs.boxed()).await;
             }
             Some(answer)

@@ -4,17 +4,18 @@ use std::time::UNIX_EPOCH;
 
 use aws_types::SdkConfig;
 use serde_json::{Value, json};
+use stackhand::host::Access;
 use stackhand::{Code, Result};
 use stackhand_http::signed::SignedClient;
 
 use crate::logs::Lines;
 
 /// Never fails: logs are not worth an operation.
-pub(crate) async fn deliver(provider: &SdkConfig, group: Option<&str>, stream: &str, lines: Lines) {
-    let Some(group) = group.filter(|_| !lines.is_empty()) else {
+pub(crate) async fn deliver(provider: &SdkConfig, access: &Access, lines: Lines) {
+    let Some(group) = access.log_group.as_ref().filter(|_| !lines.is_empty()) else {
         return;
     };
-    if let Err(error) = put(&SignedClient::new(provider), group, stream, lines).await {
+    if let Err(error) = put(&SignedClient::new(provider), group, &access.log_stream, lines).await {
         tracing::warn!(code = %error.code(), aws_code = error.aws_code(), "provider logs were not delivered");
     }
 }

@@ -125,8 +125,8 @@ pub mod host {
         StackEvents, Table, Via, WakeUp, WakeUps,
     };
     pub use crate::protocol::hook::{HookEvent, HookHost, HookSchema};
-    pub use crate::protocol::registry::{Credentials, RegistryEvent};
-    pub use crate::protocol::{Event, Invocation, Observer};
+    pub use crate::protocol::registry::RegistryEvent;
+    pub use crate::protocol::{Access, Credentials, Event, Invocation, Observer};
     pub use crate::request::partition_of;
     pub use crate::retry::{back_off_between, retry_until};
     pub use crate::schema::{Pattern, Schema, resolve_reference};

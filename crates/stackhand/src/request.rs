@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::schema::Schema;
 use crate::stamp::{REQUEST_DIGITS, Stamp};
-use crate::text::{digest, shorten};
+use crate::text::digest;
 use crate::{Result, Tags, schemaless, secret};
 
 const TAG_VALUE_LIMIT: usize = 256;
@@ -80,22 +80,6 @@ pub(crate) struct Origin {
     pub(crate) created_at: Option<SystemTime>,
     pub(crate) create_failed: bool,
     pub(crate) replaced_id: Option<String>,
-}
-
-impl Origin {
-    pub(crate) fn known_region(&self) -> Option<&str> {
-        Some(self.region.as_str()).filter(|region| !region.is_empty())
-    }
-
-    /// The provider's log stream, named as AWS's Python plugin names it.
-    pub(crate) fn log_stream(&self) -> String {
-        let Self { stack_id, logical_id, account, region, .. } = self;
-        let name = match stack_id {
-            Some(stack_id) => format!("{stack_id}/{logical_id}"),
-            None => format!("{account}-{region}"),
-        };
-        shorten(&name.replace(':', "__").replace('*', "_"), 512)
-    }
 }
 
 impl Request {

@@ -1,5 +1,6 @@
 //! CloudFormation's wire protocols: two for resources, told apart by the event, and one for hooks.
 
+mod access;
 pub(crate) mod custom;
 pub(crate) mod hook;
 pub(crate) mod registry;
@@ -10,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use aws_smithy_async::time::SharedTimeSource;
 use tokio::time::Instant;
 
+pub use self::access::{Access, Credentials};
 use self::custom::{CustomEvent, WakeUp};
 use self::registry::RegistryEvent;
 use crate::engine::{Execution, Progress};

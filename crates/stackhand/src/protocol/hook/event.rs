@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::fields::Fields;
 use crate::hook::Action;
-use crate::protocol::registry::Credentials;
+use crate::protocol::Access;
 use crate::request::Origin;
 use crate::stamp::Stamp;
 use crate::text::digest;
@@ -13,12 +13,8 @@ use crate::text::digest;
 pub struct HookEvent<'a> {
     /// Whether the function is the user's own, with its own role. If not, it is the registry's.
     pub is_lambda_hook: bool,
-    /// For a registry hook's own calls.
-    pub caller_credentials: Option<Credentials>,
-    /// For a registry hook's logs.
-    pub provider_credentials: Option<Credentials>,
-    /// Where those logs go.
-    pub provider_log_group: Option<String>,
+    /// A registry hook's credentials and log group.
+    pub access: Access,
     pub(super) has_unreadable_credentials: bool,
     pub(super) token: Option<String>,
     pub(super) action: Option<Action>,
@@ -42,17 +38,28 @@ impl<'a> HookEvent<'a> {
         let has_credentials = data.text("callerCredentials").is_some()
             || !data.nested("callerCredentials").is_empty();
         let is_lambda_hook = !has_credentials && event.nested("hookModel").has("LambdaFunction");
-        let caller_credentials = credentials(&data, "callerCredentials");
 
         let logical_id = data.text("targetLogicalId").unwrap_or_default();
         let seed = digest(&["hook", token.as_deref().unwrap_or_default(), &logical_id]);
         let region = stack_id.as_deref().and_then(|id| id.strip_prefix("arn:")?.split(':').nth(2));
+        let origin = Origin {
+            stamp: Stamp::new(stack_id.as_deref().unwrap_or_default(), &logical_id, &seed),
+            token: seed,
+            region: region.filter(|it| !it.is_empty()).unwrap_or(own_region).to_owned(),
+            account: event.text("awsAccountId").unwrap_or_default(),
+            stack_id,
+            logical_id,
+            type_configuration: event
+                .get("hookModel")
+                .filter(|_| !is_lambda_hook)
+                .unwrap_or_default(),
+            ..Origin::default()
+        };
+        let access = Access::parse(&data, &origin);
         Self {
             is_lambda_hook,
-            has_unreadable_credentials: has_credentials && caller_credentials.is_none(),
-            caller_credentials,
-            provider_credentials: credentials(&data, "providerCredentials"),
-            provider_log_group: data.text("providerLogGroupName"),
+            has_unreadable_credentials: has_credentials && access.caller.is_none(),
+            access,
             token,
             action: match event.text("actionInvocationPoint").as_deref() {
                 Some("CREATE_PRE_PROVISION") => Some(Action::Create),
@@ -61,36 +68,10 @@ impl<'a> HookEvent<'a> {
                 _ => None,
             },
             target_name: data.text("targetName"),
-            origin: Origin {
-                stamp: Stamp::new(stack_id.as_deref().unwrap_or_default(), &logical_id, &seed),
-                token: seed,
-                region: region.filter(|it| !it.is_empty()).unwrap_or(own_region).to_owned(),
-                account: event.text("awsAccountId").unwrap_or_default(),
-                stack_id,
-                logical_id,
-                type_configuration: event
-                    .get("hookModel")
-                    .filter(|_| !is_lambda_hook)
-                    .unwrap_or_default(),
-                ..Origin::default()
-            },
+            origin,
             invocation: progress.count("invocation").unwrap_or(1),
             context: progress.get("callbackContext").unwrap_or_default(),
             data,
         }
     }
-
-    /// The region that the hook must act in, if it is known.
-    pub fn region(&self) -> Option<&str> {
-        self.origin.known_region()
-    }
-
-    /// The log stream for this target.
-    pub fn log_stream(&self) -> String {
-        self.origin.log_stream()
-    }
-}
-
-fn credentials(data: &Fields<'_>, key: &str) -> Option<Credentials> {
-    serde_json::from_str(&data.document(key)?).ok()
 }

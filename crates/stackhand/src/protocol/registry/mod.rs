@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
 use self::answer::{Answer, generated_in, journal_in, was_reported};
-pub use self::event::{Credentials, RegistryEvent};
+pub use self::event::RegistryEvent;
 use super::{Invocation, log_outcome};
 use crate::engine::{
     Change, Deadline, Deadlines, Definition, Execution, Factory, JOURNAL_ROOM, Job, Journal,
