@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::maybe_known::MaybeKnown;
@@ -20,7 +21,7 @@ pub enum Action {
 }
 
 /// A template's `DeletionPolicy` or `UpdateReplacePolicy`, from [`ResourceChange::deletion_policy`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the policies are CloudFormation's")]
 pub enum RemovalPolicy {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use super::ResourceChange;
 
 /// One reason to refuse a target. It becomes an annotation, and part of the stack event's message.
@@ -29,7 +31,8 @@ pub struct Finding {
 }
 
 /// How much a [`Finding`] matters to its reader. Any finding fails the hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the levels are CloudFormation's")]
 pub enum Severity {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::change::{Action, RemovalPolicy, ResourceChange};
+use super::change::{Action, ResourceChange};
 use super::maybe_known::MaybeKnown;
 use super::properties::{LONGEST_NAME, object, properties_of, refuse_macros, unexpanded};
 use crate::fields::Fields;
@@ -73,15 +73,9 @@ impl Declaration {
         }
         refuse_macros(&resource)?;
         let policy = |key| {
-            resource.has(key).then(|| match resource.text(key).as_deref() {
-                Some("Delete") => MaybeKnown::Known(RemovalPolicy::Delete),
-                Some("Retain") => MaybeKnown::Known(RemovalPolicy::Retain),
-                Some("RetainExceptOnCreate") => {
-                    MaybeKnown::Known(RemovalPolicy::RetainExceptOnCreate)
-                }
-                Some("Snapshot") => MaybeKnown::Known(RemovalPolicy::Snapshot),
-                _ => MaybeKnown::Unknown,
-            })
+            resource
+                .has(key)
+                .then(|| resource.get(key).map_or(MaybeKnown::Unknown, MaybeKnown::Known))
         };
         let change = ResourceChange {
             line: Some(line as u64),

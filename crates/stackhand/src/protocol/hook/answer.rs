@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::hook::{Finding, Severity};
+use crate::hook::Finding;
 use crate::schema::without_nulls;
 use crate::text::{join_sentences, plain_text, shorten};
 use crate::{Error, secret};
@@ -92,13 +92,7 @@ fn annotation(finding: &Finding) -> Value {
         "statusMessage": shorten(&status, LONGEST_TEXT),
         "remediationMessage": (!remedy.is_empty()).then(|| shorten(remedy, LONGEST_TEXT)),
         "remediationLink": finding.link.as_deref().filter(|url| !url.is_empty()),
-        "severityLevel": finding.severity.map(|severity| match severity {
-            Severity::Informational => "INFORMATIONAL",
-            Severity::Low => "LOW",
-            Severity::Medium => "MEDIUM",
-            Severity::High => "HIGH",
-            Severity::Critical => "CRITICAL",
-        }),
+        "severityLevel": finding.severity,
     }))
 }
 

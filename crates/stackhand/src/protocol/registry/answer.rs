@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::engine::{Journal, unreadable};
+use crate::schema::without_nulls;
 use crate::text::{ascii_json, digest, plain_text, shorten};
-use crate::{Code, Error, Result, Secret, secret};
+use crate::{Error, Result, Secret, secret};
 
 const LONGEST_MESSAGE: usize = 3000;
 const JOURNAL_KEY: &str = "stackhand";
@@ -18,75 +18,51 @@ const GENERATED_KEY: &str = "made";
 /// The secrets that the journal holds, perhaps inside other text, so that they stay known as such.
 const SECRETS_KEY: &str = "hidden";
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Answer {
-    status: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error_code: Option<Code>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    message: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    callback_context: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    callback_delay_seconds: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    resource_model: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    resource_models: Option<Vec<Value>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_token: Option<String>,
+pub(super) fn success(model: Option<Value>) -> Value {
+    without_nulls(json!({"status": "SUCCESS", "resourceModel": model}))
 }
 
-impl Answer {
-    pub(super) fn success(resource_model: Option<Value>) -> Self {
-        Self { status: "SUCCESS", resource_model, ..Self::default() }
-    }
+pub(super) fn page(models: Vec<Value>, next_token: Option<&str>) -> Value {
+    without_nulls(json!({"status": "SUCCESS", "resourceModels": models, "nextToken": next_token}))
+}
 
-    pub(super) fn page(models: Vec<Value>, next_token: Option<String>) -> Self {
-        Self { resource_models: Some(models), next_token, ..Self::success(None) }
-    }
+pub(super) fn failure(error: &Error, model: Option<Value>) -> Value {
+    let message =
+        if error.message().is_empty() { &error.code().to_string() } else { error.message() };
+    without_nulls(json!({
+        "status": "FAILED",
+        "errorCode": error.code(),
+        "message": shorten(&plain_text(&secret::mask(message)), LONGEST_MESSAGE),
+        "resourceModel": model,
+    }))
+}
 
-    pub(super) fn failure(error: &Error, resource_model: Option<Value>) -> Self {
-        let message =
-            if error.message().is_empty() { &error.code().to_string() } else { error.message() };
-        Self {
-            status: "FAILED",
-            error_code: Some(error.code()),
-            message: Some(shorten(&plain_text(&secret::mask(message)), LONGEST_MESSAGE)),
-            resource_model,
-            ..Self::default()
-        }
+pub(super) fn in_progress(
+    model: Value,
+    journal: &Journal,
+    generated: u64,
+    message: Option<String>,
+    delay: Duration,
+) -> Value {
+    // The journal is one string, in case CloudFormation turns a context's scalars into strings.
+    let mut context = json!({JOURNAL_KEY: ascii_json(journal)});
+    if generated != 0 {
+        context[GENERATED_KEY] = generated.to_string().into();
     }
-
-    pub(super) fn in_progress(
-        model: Value,
-        journal: &Journal,
-        generated: u64,
-        message: Option<String>,
-        delay: Duration,
-    ) -> Self {
-        // The journal is one string, in case CloudFormation turns a context's scalars into strings.
-        let mut context = json!({JOURNAL_KEY: ascii_json(journal)});
-        if generated != 0 {
-            context[GENERATED_KEY] = generated.to_string().into();
-        }
-        let secrets = secret::within(journal);
-        if !secrets.is_empty() {
-            context[SECRETS_KEY] = ascii_json(&secrets).into();
-        }
-        if let Some(message) = &message {
-            context[REPORTED_KEY] = fingerprint(message).into();
-        }
-        Self {
-            status: "IN_PROGRESS",
-            message: message.as_deref().map(plain_text),
-            callback_context: Some(context),
-            callback_delay_seconds: Some(delay.as_secs_f64().ceil() as u64),
-            resource_model: Some(model),
-            ..Self::default()
-        }
+    let secrets = secret::within(journal);
+    if !secrets.is_empty() {
+        context[SECRETS_KEY] = ascii_json(&secrets).into();
     }
+    if let Some(message) = &message {
+        context[REPORTED_KEY] = fingerprint(message).into();
+    }
+    without_nulls(json!({
+        "status": "IN_PROGRESS",
+        "message": message.as_deref().map(plain_text),
+        "callbackContext": context,
+        "callbackDelaySeconds": delay.as_secs_f64().ceil() as u64,
+        "resourceModel": model,
+    }))
 }
 
 pub(super) fn journal_in(context: &Value, revision: u32) -> Result<Journal> {

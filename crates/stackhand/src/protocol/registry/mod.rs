@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-use self::answer::{Answer, generated_in, journal_in, was_reported};
+use self::answer::{generated_in, journal_in, was_reported};
 pub use self::event::RegistryEvent;
 use super::{Invocation, log_outcome};
 use crate::engine::{
@@ -68,10 +68,10 @@ impl RegistryEvent {
         let answer = async {
             guarded("outside any step", work).await.unwrap_or_else(|error| {
                 log_outcome::<()>(&Err(error.clone()));
-                Answer::failure(&error, self.known_identifier(definition))
+                answer::failure(&error, self.known_identifier(definition))
             })
         };
-        json!(secret::tracked(answer).instrument(span).await)
+        secret::tracked(answer).instrument(span).await
     }
 
     /// The identifier alone, once CloudFormation knows of the resource that we make or change.
@@ -95,12 +95,10 @@ impl Run<'_> {
     fn request(&self, started_at: SystemTime) -> Request {
         let (origin, clock) = (self.event.origin.clone(), self.invocation.clock.clone());
         let properties = self.properties().unwrap_or_default();
-        let previous =
-            self.event.previous.clone().map(|old| self.schema.coerce(old)).unwrap_or_default();
         Request::new(Facts {
             origin,
             properties,
-            previous,
+            previous: self.previous().unwrap_or_default(),
             started_at,
             clock,
             schema: self.schema.clone(),
@@ -109,6 +107,10 @@ impl Run<'_> {
 
     fn properties(&self) -> Result<Value> {
         Ok(self.schema.coerce(self.event.properties.clone()?))
+    }
+
+    fn previous(&self) -> Option<Value> {
+        Some(self.schema.coerce(self.event.previous.clone()?))
     }
 
     fn id(&self, properties: &Value) -> Result<String> {
@@ -127,20 +129,20 @@ impl Run<'_> {
         retry_until(until, || handler.clone().run(job(request.clone()))).await
     }
 
-    async fn read(&self) -> Result<Answer> {
+    async fn read(&self) -> Result<Value> {
         let id = self.id(&self.properties()?)?;
         let model = self.query(|request| Job::Read { request, id: id.clone() }).await?;
-        Ok(Answer::success(Some(self.final_model(model, &id))))
+        Ok(answer::success(Some(self.final_model(model, &id))))
     }
 
-    async fn list(&self) -> Result<Answer> {
+    async fn list(&self) -> Result<Value> {
         let (filter, token) = (self.schema.list_filter(self.properties()?), &self.event.next_token);
         let page = self
             .query(|request| Job::List { request, filter: filter.clone(), token: token.clone() })
             .await?;
         let models = page["models"].as_array().into_iter().flatten();
         let models = models.map(|model| self.without_secrets(model.clone())).collect();
-        Ok(Answer::page(models, page["next"].as_str().map(str::to_owned)))
+        Ok(answer::page(models, page["next"].as_str()))
     }
 
     fn final_model(&self, model: Value, id: &str) -> Value {
@@ -165,11 +167,7 @@ impl Run<'_> {
         }
         let id = self.id(properties)?;
         self.definition.accept(&given)?;
-        let previous = self
-            .event
-            .previous
-            .clone()
-            .map(|old| self.schema.without_read_only(self.schema.coerce(old)));
+        let previous = self.previous().map(|old| self.schema.without_read_only(old));
         let previous = self.definition.if_valid(previous);
         if let Some(previous) = &previous {
             self.schema.refuse_create_only_change(previous, &given)?;
@@ -177,7 +175,7 @@ impl Run<'_> {
         Ok(Change::Update { id, previous, want: given })
     }
 
-    async fn change(&self) -> Result<Answer> {
+    async fn change(&self) -> Result<Value> {
         if !self.event.has_token {
             // Without it, every operation would share its idempotency tokens with every other.
             return Err(Error::new(Code::InvalidRequest, "The request has no bearerToken."));
@@ -226,27 +224,22 @@ impl Run<'_> {
         if self.event.action == "CREATE" {
             self.schema.check_identifier(&id)?;
         }
-        let answer = match stopped {
+        let final_model = |model| (!is_delete).then(|| self.final_model(model, &id));
+        Ok(match stopped {
             Stopped::Suspended(delay) => {
                 // The returned model is the next request's properties, so it keeps write-only ones.
                 let generated = self.schema.unstated_identifier_parts(&properties);
                 let model = self.schema.with_identifier(properties, &id);
-                Answer::in_progress(model, &replay.journal(), generated, replay.progress(), delay)
+                answer::in_progress(model, &replay.journal(), generated, replay.progress(), delay)
             }
             Stopped::Ended(outcome) => {
                 log_outcome(&outcome);
                 match outcome {
-                    Ok(model) => {
-                        Answer::success((!is_delete).then(|| self.final_model(model, &id)))
-                    }
-                    Err(error) => Answer::failure(
-                        &error,
-                        (!is_delete).then(|| self.final_model(json!({}), &id)),
-                    ),
+                    Ok(model) => answer::success(final_model(model)),
+                    Err(error) => answer::failure(&error, final_model(json!({}))),
                 }
             }
-        };
-        Ok(answer)
+        })
     }
 
     async fn drive(
