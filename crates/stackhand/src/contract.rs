@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::schema::Schema;
+use crate::schema::{Schema, flattened};
 use crate::{Error, Resource, Result, schemaless};
 
 /// The resource's schema, or a stand-in that has its create-only properties.
@@ -61,17 +61,4 @@ fn texts(value: &Value) -> HashSet<&str> {
         Value::Object(fields) => fields.values().flat_map(texts).collect(),
         scalar => scalar.as_str().into_iter().collect(),
     }
-}
-
-fn flattened(model: &Value) -> Map<String, Value> {
-    let mut flat = Map::new();
-    for (name, value) in model.as_object().into_iter().flatten() {
-        match value {
-            Value::Object(_) => flat.extend(
-                flattened(value).into_iter().map(|(inner, it)| (format!("{name}.{inner}"), it)),
-            ),
-            _ => drop(flat.insert(name.clone(), value.clone())),
-        }
-    }
-    flat
 }

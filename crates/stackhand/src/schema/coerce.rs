@@ -4,28 +4,19 @@
 use serde_json::{Number, Value};
 
 use super::facets::Facets;
-use super::path::Path;
 
-pub(super) fn coerce(document: &Value, rules: &Value, value: Value) -> Value {
-    convert(&Facets::new(document, [rules]), value)
-}
-
-pub(super) fn coerce_at(document: &Value, path: &Path, value: Value) -> Value {
-    convert(&Facets::new(document, [document]).at(path), value)
-}
-
-fn convert(facets: &Facets<'_>, value: Value) -> Value {
+pub(super) fn coerce(facets: &Facets<'_>, value: Value) -> Value {
     match value {
         Value::Object(object) => {
             let convert_entry = |(key, value): (String, Value)| {
-                let value = convert(&facets.property(&key), value);
+                let value = coerce(&facets.property(&key), value);
                 (key, value)
             };
             object.into_iter().map(convert_entry).collect()
         }
         Value::Array(items) => {
             let facets = facets.item();
-            items.into_iter().map(|item| convert(&facets, item)).collect()
+            items.into_iter().map(|item| coerce(&facets, item)).collect()
         }
         scalar => convert_scalar(facets, &scalar).unwrap_or(scalar),
     }

@@ -10,18 +10,18 @@ use super::path::Path;
 
 /// What `properties` hold at `paths`, and nothing else. The paths are taken together, so that
 /// swapping a value between two items of a list is still a change.
-pub(super) fn comparable(document: &Value, paths: &[Path], properties: &Value) -> Value {
+pub(super) fn comparable(facets: &Facets<'_>, paths: &[Path], properties: &Value) -> Value {
     let paths: Vec<_> = paths.iter().map(|path| path.0.as_slice()).collect();
-    project(&Facets::new(document, [document]), &paths, properties)
+    project(facets, &paths, properties)
 }
 
 pub(super) fn first_change<'a>(
-    document: &Value,
+    facets: &Facets<'_>,
     paths: &'a [Path],
     old: &Value,
     new: &Value,
 ) -> Option<&'a Path> {
-    let [old, new] = [old, new].map(|properties| comparable(document, paths, properties));
+    let [old, new] = [old, new].map(|properties| comparable(facets, paths, properties));
     paths.iter().find(|path| path.values(&old) != path.values(&new))
 }
 

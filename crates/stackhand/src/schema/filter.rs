@@ -8,9 +8,9 @@ use super::facets::Facets;
 const MOST_DEPTH: usize = 32;
 const MOST_PLACEHOLDERS: usize = 1000;
 
-pub(super) fn complete(document: &Value, mut filter: Value) -> Value {
-    let (root, mut allowance) = (Facets::new(document, [document]), MOST_PLACEHOLDERS);
-    fill(&root, &mut filter, 0, &mut allowance);
+pub(super) fn complete(facets: &Facets<'_>, mut filter: Value) -> Value {
+    let mut allowance = MOST_PLACEHOLDERS;
+    fill(facets, &mut filter, 0, &mut allowance);
     filter
 }
 

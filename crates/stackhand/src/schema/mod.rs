@@ -92,6 +92,10 @@ impl Schema {
         Validator::new(&self.document, rules).map_err(broken)
     }
 
+    fn facets(&self) -> Facets<'_> {
+        Facets::new(&self.document, [&self.document])
+    }
+
     /// The whole schema.
     pub fn document(&self) -> &Value {
         &self.document
@@ -99,24 +103,24 @@ impl Schema {
 
     /// Drops nulls, and converts each scalar to the type that the schema asks for.
     pub fn coerce(&self, properties: Value) -> Value {
-        coerce::coerce(&self.document, &self.document, without_nulls(properties))
+        coerce::coerce(&self.facets(), without_nulls(properties))
     }
 
     /// Checks coerced properties.
     pub fn validate(&self, properties: &Value) -> Result<()> {
         let validator = self.validator.get_or_init(|| self.compile(&self.document));
-        let known = Facets::new(&self.document, [&self.document]);
-        validator.as_ref().map_err(Error::clone)?.check(properties, known)
+        validator.as_ref().map_err(Error::clone)?.check(properties, self.facets())
     }
 
     pub(crate) fn type_configuration<T: DeserializeOwned>(&self, given: &Value) -> Result<T> {
         let given = if given.is_null() { json!({}) } else { without_nulls(given.clone()) };
         let open = json!({});
         let rules = self.document.get("typeConfiguration").unwrap_or(&open);
-        let configuration = coerce::coerce(&self.document, rules, given);
+        let facets = Facets::new(&self.document, [rules]);
+        let configuration = coerce::coerce(&facets, given);
         // A broken schema is not the configuration's fault.
         self.compile(rules)?
-            .check(&configuration, Facets::new(&self.document, [rules]))
+            .check(&configuration, facets)
             .and_then(|()| deserialize(&configuration))
             .map_err(|error| {
                 let error =
@@ -134,7 +138,7 @@ impl Schema {
         // A model never needs these, whatever `required` says.
         let unstated = self.read_only.iter().filter(|path| path.values(&given).is_empty());
         let unstated: Vec<_> = unstated.filter(|path| path.0.len() == 1).cloned().collect();
-        without(&unstated, filter::complete(&self.document, given))
+        without(&unstated, filter::complete(&self.facets(), given))
     }
 
     /// The primary identifier, with its parts joined by `|`, if `model` has all of it.
@@ -150,7 +154,7 @@ impl Schema {
     /// `model` with `id` written into its identifying properties.
     pub fn with_identifier(&self, mut model: Value, id: &str) -> Value {
         for (path, part) in self.identifier.iter().zip(id.splitn(self.identifier.len(), '|')) {
-            path.set(&mut model, coerce::coerce_at(&self.document, path, part.into()));
+            path.set(&mut model, coerce::coerce(&self.facets().at(path), part.into()));
         }
         model
     }
@@ -217,23 +221,13 @@ impl Schema {
     /// The read-only properties by the names that `Fn::GetAtt` uses, without the write-only values
     /// inside them. One that is write-only itself is included, since it has no other way out.
     pub fn attributes(&self, model: &Value) -> Map<String, Value> {
-        fn flatten(name: String, value: &Value, into: &mut Map<String, Value>) {
-            match value.as_object() {
-                Some(object) => object
-                    .iter()
-                    .for_each(|(key, value)| flatten(format!("{name}.{key}"), value, into)),
-                None => drop(into.insert(name, value.clone())),
-            }
-        }
-        let mut attributes = Map::new();
-        for path in self.read_only.iter().filter(|path| !path.has_wildcard()) {
-            if let Some(value) = path.values(model).first() {
-                let inside = self.write_only.iter().filter_map(|secret| secret.below(path));
-                let value = without(&Vec::from_iter(inside), (*value).clone());
-                flatten(path.to_string().replace('/', "."), &value, &mut attributes);
-            }
-        }
-        attributes
+        let attribute = |path: &Path| {
+            let value = (*path.values(model).first()?).clone();
+            let inside = self.write_only.iter().filter_map(|secret| secret.below(path));
+            Some((path.to_string().replace('/', "."), without(&Vec::from_iter(inside), value)))
+        };
+        let paths = self.read_only.iter().filter(|path| !path.has_wildcard());
+        flattened(&paths.filter_map(attribute).collect())
     }
 
     pub(crate) fn create_only_values(&self, properties: &Value) -> Value {
@@ -245,7 +239,7 @@ impl Schema {
     }
 
     fn values_at(&self, paths: &[Path], properties: &Value) -> Value {
-        let properties = &compare::comparable(&self.document, paths, properties);
+        let properties = &compare::comparable(&self.facets(), paths, properties);
         // By path, so that a schema which lists them in another order gives the same result.
         let stated = paths.iter().map(|path| (path.to_string(), path.values(properties)));
         json!(stated.filter(|(_, values)| !values.is_empty()).collect::<BTreeMap<_, _>>())
@@ -253,12 +247,12 @@ impl Schema {
 
     /// Whether going from `old` to `new` needs a new resource.
     pub fn needs_replacement(&self, old: &Value, new: &Value) -> bool {
-        compare::first_change(&self.document, &self.create_only, old, new).is_some()
+        compare::first_change(&self.facets(), &self.create_only, old, new).is_some()
     }
 
     /// Whether going from `old` to `new` needs a new resource if the handler says so.
     pub fn may_need_replacement(&self, old: &Value, new: &Value) -> bool {
-        compare::first_change(&self.document, &self.conditionally_create_only, old, new).is_some()
+        compare::first_change(&self.facets(), &self.conditionally_create_only, old, new).is_some()
     }
 
     /// Refuses a create-only property that both sets give and that differs. One that only one set
@@ -266,7 +260,7 @@ impl Schema {
     pub(crate) fn refuse_create_only_change(&self, old: &Value, new: &Value) -> Result<()> {
         let in_both = |path: &&Path| !path.values(old).is_empty() && !path.values(new).is_empty();
         let given: Vec<_> = self.create_only.iter().filter(in_both).cloned().collect();
-        match compare::first_change(&self.document, &given, old, new) {
+        match compare::first_change(&self.facets(), &given, old, new) {
             Some(path) => {
                 Err(Error::new(Code::NotUpdatable, "cannot change without a replacement.").at(path))
             }
@@ -288,6 +282,20 @@ fn broken(why: String) -> Error {
 fn without(paths: &[Path], mut model: Value) -> Value {
     paths.iter().for_each(|path| path.remove(&mut model));
     model
+}
+
+/// The values in `model`, by their keys joined with dots.
+pub(crate) fn flattened(model: &Value) -> Map<String, Value> {
+    let mut flat = Map::new();
+    for (name, value) in model.as_object().into_iter().flatten() {
+        match value {
+            Value::Object(_) => flat.extend(
+                flattened(value).into_iter().map(|(inner, it)| (format!("{name}.{inner}"), it)),
+            ),
+            _ => drop(flat.insert(name.clone(), value.clone())),
+        }
+    }
+    flat
 }
 
 pub(crate) fn without_nulls(value: Value) -> Value {
