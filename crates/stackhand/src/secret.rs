@@ -140,6 +140,14 @@ pub(crate) fn mask(text: &str) -> String {
     KNOWN.try_with(|known| hide(text, known.borrow().keys())).unwrap_or_else(|_| text.to_owned())
 }
 
+/// `text` without any [`Secret`]. A value that only its name marks as secret stays.
+pub(crate) fn mask_typed(text: &str) -> String {
+    let masked = KNOWN.try_with(|known| {
+        hide(text, known.borrow().iter().filter(|(_, is_typed)| **is_typed).map(|(it, _)| it))
+    });
+    masked.unwrap_or_else(|_| text.to_owned())
+}
+
 /// `text` without `values`, as they are and as JSON, a URL or a form writes them.
 pub(crate) fn hide<'a>(text: &str, values: impl IntoIterator<Item = &'a String>) -> String {
     let mut hidden = vec![false; text.len()];

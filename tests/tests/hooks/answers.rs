@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use stackhand::hook::{Finding, Hook, Severity, Target};
-use stackhand::{Code, Error, Op, Result};
+use stackhand::{Code, Error, Op, Result, Secret};
 use stackhand_test::{HookChange, HookProtocol, HookStack, Outcome, no_aws};
 
 use crate::support::{QUEUE, assert_undecided, queue, stack_of};
@@ -40,6 +40,17 @@ async fn a_finding_is_the_message_and_an_annotation() {
         }],
     });
     assert_eq!(*outcome.answer(), expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_finding_shows_no_secret() {
+    let outcome = finding_each(&[queue()], |_| {
+        let echo = format!("the scanner refused {}", Secret::new("correct-horse").expose());
+        Finding::new(&echo, &echo, &echo).link(&echo)
+    })
+    .await;
+    assert!(outcome.reason().contains("the scanner refused ***"), "{outcome}");
+    assert!(!outcome.answer().to_string().contains("correct-horse"), "{}", outcome.answer());
 }
 
 #[tokio::test(start_paused = true)]

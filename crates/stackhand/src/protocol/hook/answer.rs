@@ -63,15 +63,17 @@ fn plain_within(text: &str, limit: usize) -> String {
 /// The finding with texts that are safe to send on, and with a rule and a problem that are not empty.
 fn as_plain_text(finding: &Finding) -> Finding {
     let or = |text: String, default: &str| if text.is_empty() { default.to_owned() } else { text };
+    // A finding may need to name a setting, such as a `RequiredTagKey`, so only a `Secret` is masked.
+    let safe = |text: &str| plain_text(&secret::mask_typed(text));
     let sentence =
-        |text: &str| join_sentences(&plain_within(text, LONGEST_TEXT), "").trim().to_owned();
-    let rule = or(plain_within(&finding.rule, LONGEST_NAME), "Finding");
+        |text: &str| join_sentences(&shorten(&safe(text), LONGEST_TEXT), "").trim().to_owned();
+    let rule = or(shorten(&safe(&finding.rule), LONGEST_NAME), "Finding");
     Finding {
         problem: or(sentence(&finding.problem), &format!("{rule}.")),
         remedy: sentence(&finding.remedy),
         resource: finding.resource.as_deref().map(plain_text),
         // Part of a link is no link.
-        link: finding.link.as_deref().map(plain_text).filter(|url| url.len() <= LONGEST_LINK),
+        link: finding.link.as_deref().map(safe).filter(|url| url.len() <= LONGEST_LINK),
         rule,
         ..*finding
     }
