@@ -16,12 +16,6 @@ struct Arguments {
     folder: PathBuf,
 }
 
-#[derive(Parser)]
-struct Generate {
-    #[command(flatten)]
-    args: GenerateArgs,
-}
-
 fn main() -> Result<(), Box<dyn Error>> {
     let models = tempfile::tempdir()?;
     for entry in fs::read_dir(Arguments::parse().folder)? {
@@ -38,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn generate_refusal(schema: &Path, out: &Path) -> Option<String> {
     let line = [Path::new("generate"), Path::new("--schema"), schema, Path::new("--out"), out];
-    generate(&Generate::parse_from(line).args).err().map(|error| error.to_string())
+    generate(&GenerateArgs::parse_from(line)).err().map(|error| error.to_string())
 }
 
 fn run_time_refusal(text: &str) -> Option<String> {

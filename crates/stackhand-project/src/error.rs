@@ -3,7 +3,8 @@ use std::{fmt, path::Path};
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Why a command failed. `Display` gives the whole message.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub struct Error {
     message: String,
     exit_code: u8,
@@ -27,11 +28,3 @@ impl Error {
         self.exit_code
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Error {}

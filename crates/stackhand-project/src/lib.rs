@@ -5,7 +5,6 @@
 
 mod error;
 mod generate;
-mod hook_schema;
 mod new;
 mod package;
 mod project;

@@ -43,19 +43,7 @@ impl Project {
         }
     }
 
-    /// The schema of a resource type, which unlike a hook has a model.
     pub(crate) fn schema_path(&self) -> Result<PathBuf> {
-        let path = self.any_schema_path()?;
-        if is_hook_schema(&read_text(&path)?) {
-            let advice = "is a hook's schema, and a hook has no model to generate. Declare the \
-                properties that it reads as structs of your own";
-            return Err(Error::in_file(&path, advice));
-        }
-        Ok(path)
-    }
-
-    /// The schema of a resource type or of a hook.
-    pub(crate) fn any_schema_path(&self) -> Result<PathBuf> {
         if let Some(path) = &self.schema {
             return Ok(path.clone());
         }
@@ -88,15 +76,6 @@ pub(crate) fn json_files(root: &Path, folder: &str) -> Result<Vec<String>> {
     names.retain(|name| name.ends_with(".json") && root.join(name).is_file());
     names.sort();
     Ok(names)
-}
-
-/// Whether a schema is a hook's. A resource type's has properties, and other handlers.
-pub(crate) fn is_hook_schema(text: &str) -> bool {
-    let schema: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-    let has = |key| schema.get(key).is_some();
-    let mut handlers = schema["handlers"].as_object().into_iter().flat_map(|it| it.keys());
-    handlers.any(|name| name.starts_with("pre"))
-        || (has("typeConfiguration") && !has("properties") && !has("primaryIdentifier"))
 }
 
 /// Writes beside `path` and then renames, so that a failure leaves the old file whole.

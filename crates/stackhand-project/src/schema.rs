@@ -1,10 +1,11 @@
-//! A resource schema and its type name.
+//! The schema of a resource type or a hook, and its type name.
 
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
 use serde_json::Value;
+use stackhand::host;
 
 use crate::error::{Error, Result};
 use crate::read_text;
@@ -56,11 +57,36 @@ impl fmt::Display for TypeName {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Resource,
+    Hook,
+}
+
+impl Kind {
+    /// A resource type's schema has properties, and other handlers.
+    fn of(schema: &Value) -> Self {
+        let has = |key| schema.get(key).is_some();
+        let mut handlers = schema["handlers"].as_object().into_iter().flat_map(|it| it.keys());
+        let is_hook = handlers.any(|name| name.starts_with("pre"))
+            || (has("typeConfiguration") && !has("properties") && !has("primaryIdentifier"));
+        if is_hook { Self::Hook } else { Self::Resource }
+    }
+
+    /// The spelling in a registered type's ARN.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Resource => "resource",
+            Self::Hook => "hook",
+        }
+    }
+}
+
 pub(crate) struct Schema {
+    pub(crate) kind: Kind,
     pub(crate) type_name: TypeName,
     pub(crate) json: Value,
     pub(crate) text: String,
-    run_time: stackhand::host::Schema,
 }
 
 impl Schema {
@@ -71,22 +97,25 @@ impl Schema {
     pub(crate) fn parse(text: String) -> Result<Self> {
         let json: Value =
             serde_json::from_str(&text).map_err(|e| Error::new(format!("not valid JSON: {e}")))?;
-        let name = json["typeName"]
-            .as_str()
-            .ok_or_else(|| Error::new("not a resource schema: it has no typeName"))?;
+        let kind = Kind::of(&json);
+        let unnamed = || Error::new(format!("not a {} schema: it has no typeName", kind.name()));
+        let name = json["typeName"].as_str().ok_or_else(unnamed)?;
         let type_name = name.parse().map_err(|e| Error::new(format!("typeName {name:?}: {e}")))?;
-        if json["properties"].as_object().is_none_or(|properties| properties.is_empty()) {
+        if kind == Kind::Resource && json["properties"].as_object().is_none_or(|it| it.is_empty()) {
             return Err(Error::new("`properties` must be an object with at least one property"));
         }
-        // What the handler would refuse on its first event.
-        let run_time =
-            stackhand::host::Schema::parse(&text).map_err(|e| Error::new(e.to_string()))?;
-        Ok(Self { type_name, json, text, run_time })
+        Ok(Self { kind, type_name, json, text })
     }
 
-    /// Refuses what the handler would on its first create. Returns lines of warning.
+    /// Refuses what the handler would on its first request. Returns lines of warning.
     pub(crate) fn check(&self) -> Result<Vec<String>> {
-        let warnings = self.run_time.check().map_err(|e| Error::new(e.to_string()))?;
+        let checked = match self.kind {
+            Kind::Resource => host::Schema::parse(&self.text).and_then(|it| it.check()),
+            Kind::Hook => {
+                host::HookSchema::parse(&self.text).and_then(|it| it.configuration.check())
+            }
+        };
+        let warnings = checked.map_err(|e| Error::new(e.to_string()))?;
         Ok(warnings.iter().map(|warning| format!("warning: {warning}")).collect())
     }
 }

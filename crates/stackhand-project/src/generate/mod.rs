@@ -11,10 +11,10 @@ use std::path::PathBuf;
 use crate::error::{Error, Result};
 use crate::project::{Project, replace_file};
 use crate::read_text;
-use crate::schema::Schema;
+use crate::schema::{Kind, Schema};
 
 /// Write a resource's Rust model from its schema
-#[derive(clap::Args, Debug)]
+#[derive(clap::Parser, Debug)]
 pub struct GenerateArgs {
     #[command(flatten)]
     project: Project,
@@ -29,19 +29,19 @@ pub struct GenerateArgs {
 /// Writes the model, or with `--check` compares it. A file that was not generated is never replaced.
 ///
 /// ```
-/// #[derive(clap::Parser)]
-/// struct Command {
-///     #[command(flatten)]
-///     args: stackhand_project::GenerateArgs,
-/// }
 /// let line = ["generate", "../../handlers/ecs-service", "--check"];
-/// let command: Command = clap::Parser::parse_from(line);
-/// assert!(stackhand_project::generate(&command.args)?.ends_with("is up to date"));
+/// let args: stackhand_project::GenerateArgs = clap::Parser::parse_from(line);
+/// assert!(stackhand_project::generate(&args)?.ends_with("is up to date"));
 /// # Ok::<(), stackhand_project::Error>(())
 /// ```
 pub fn generate(args: &GenerateArgs) -> std::result::Result<String, Error> {
     let schema_path = args.project.schema_path()?;
     let schema = Schema::load(&schema_path)?;
+    if schema.kind == Kind::Hook {
+        let advice = "is a hook's schema, and a hook has no model to generate. Declare the \
+            properties that it reads as structs of your own";
+        return Err(Error::in_file(&schema_path, advice));
+    }
     // The model first: where both fail, it names the place better.
     let model = model(&schema).map_err(|e| Error::in_file(&schema_path, e))?;
     let warnings = schema.check().map_err(|e| Error::in_file(&schema_path, e))?;

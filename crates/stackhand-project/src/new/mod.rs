@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 
 use self::library::{Library, LibraryArgs};
 use crate::error::{Error, Result};
-use crate::package::Kind;
-use crate::schema::{Schema, TypeName};
+use crate::schema::{Kind, Schema, TypeName};
 use crate::{generate, package};
 
 /// First segments that the registry refuses.
@@ -55,7 +54,7 @@ const HOOK_TEMPLATES: &[(&str, &str)] = templates!("hook/":
 );
 
 /// Start a resource or a hook: a crate with a schema, a working handler, tests and a SAM template
-#[derive(clap::Args, Debug)]
+#[derive(clap::Parser, Debug)]
 pub struct NewArgs {
     /// The type's name, such as Acme::Thing::Widget
     type_name: TypeName,
@@ -71,15 +70,10 @@ pub struct NewArgs {
 /// Writes a new project. If any of its files exists already, nothing is written.
 ///
 /// ```
-/// #[derive(clap::Parser)]
-/// struct Command {
-///     #[command(flatten)]
-///     args: stackhand_project::NewArgs,
-/// }
 /// let folder = tempfile::tempdir()?;
 /// let line = ["new", "Acme::Thing::Widget", folder.path().to_str().unwrap()];
-/// let command: Command = clap::Parser::parse_from(line);
-/// stackhand_project::new(&command.args)?;
+/// let args: stackhand_project::NewArgs = clap::Parser::parse_from(line);
+/// stackhand_project::new(&args)?;
 /// assert!(folder.path().join("src/handler.rs").is_file());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```

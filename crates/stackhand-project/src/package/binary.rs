@@ -6,7 +6,7 @@ use std::process::Command;
 use memchr::memmem;
 use serde_json::Value;
 
-use super::extension::Extension;
+use super::items;
 use crate::error::{Error, Result};
 
 const REMEDY: &str = "run `cargo lambda build --release` in the crate";
@@ -36,9 +36,9 @@ impl Build {
         let metadata: Value = serde_json::from_slice(&output.stdout).map_err(|e| failed(&e))?;
         let path = |value: &Value| PathBuf::from(value.as_str().unwrap_or_default());
         let own = manifest.canonicalize().ok();
-        let binaries = items(&metadata["packages"])
+        let binaries = items(&metadata, "packages")
             .filter(|package| path(&package["manifest_path"]).canonicalize().ok() == own)
-            .flat_map(|package| items(&package["targets"]))
+            .flat_map(|package| items(package, "targets"))
             .filter(|target| target["kind"][0] == "bin")
             .filter_map(|target| target["name"].as_str().map(String::from))
             .collect();
@@ -67,10 +67,6 @@ impl Build {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 pub(super) struct Binary {
     pub(super) path: PathBuf,
     pub(super) bytes: Vec<u8>,
@@ -90,10 +86,10 @@ impl Binary {
     }
 
     /// Likely faults that the bytes cannot prove.
-    pub(super) fn doubts(&self, schema: &Extension) -> Vec<String> {
+    pub(super) fn doubts(&self, schema: &str) -> Vec<String> {
         let mut doubts = Vec::new();
         let embeds = |text: &str| memmem::find(&self.bytes, text.as_bytes()).is_some();
-        if !embeds(&schema.text) && !embeds(&schema.text.replace('\n', "\r\n")) {
+        if !embeds(schema) && !embeds(&schema.replace('\n', "\r\n")) {
             doubts.push(format!(
                 "the binary does not hold this schema, so it may be stale; {REMEDY}"
             ));

@@ -1,27 +1,27 @@
 //! `stackhand package`.
 
 mod binary;
-mod extension;
 mod roles;
+mod rules;
 mod targets;
 
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use self::binary::{Binary, Build};
-use self::extension::Extension;
-pub(crate) use self::extension::Kind;
-use self::targets::Targets;
 use crate::error::{Error, Result};
 use crate::project::{Project, json_files, replace_file};
-use crate::schema::TypeName;
+use crate::schema::{Kind, Schema, TypeName};
+
+/// A file of the zip: its name and its bytes.
+type Entry = (String, Vec<u8>);
 
 /// Write the zip that RegisterType takes, and a template for its roles
-#[derive(clap::Args, Debug)]
+#[derive(clap::Parser, Debug)]
 pub struct PackageArgs {
     #[command(flatten)]
     project: Project,
@@ -36,20 +36,20 @@ pub struct PackageArgs {
 /// Packages a handler that is already built. The same inputs give the same bytes.
 ///
 /// ```
-/// #[derive(clap::Parser)]
-/// struct Command {
-///     #[command(flatten)]
-///     args: stackhand_project::PackageArgs,
-/// }
 /// let line = ["package", "../../handlers/ecs-service", "--binary", "Cargo.toml"];
-/// let command: Command = clap::Parser::parse_from(line);
-/// let error = stackhand_project::package(&command.args).unwrap_err();
+/// let args: stackhand_project::PackageArgs = clap::Parser::parse_from(line);
+/// let error = stackhand_project::package(&args).unwrap_err();
 /// assert!(error.to_string().contains("cargo lambda build --release"));
 /// ```
 pub fn package(args: &PackageArgs) -> std::result::Result<String, Error> {
-    let schema_path = args.project.any_schema_path()?;
-    let schema = Extension::load(&schema_path)?;
-    let roles = roles::roles(&schema).map_err(|e| Error::in_file(&schema_path, e))?;
+    let schema_path = args.project.schema_path()?;
+    let schema = Schema::load(&schema_path)?;
+    let in_schema = |error| Error::in_file(&schema_path, error);
+    let warnings = schema.check().map_err(in_schema)?;
+    rules::check(&schema).map_err(in_schema)?;
+    let mut notes = Vec::new();
+    let roles = roles::roles(&schema, &mut notes).map_err(in_schema)?;
+    notes.extend(warnings);
     let build = || Build::of(&args.project.root()?);
     let binary = match &args.binary {
         Some(path) => Binary::load(path)?,
@@ -64,20 +64,19 @@ pub fn package(args: &PackageArgs) -> std::result::Result<String, Error> {
     let (zip_path, roles_path) =
         (out.join(format!("{slug}.zip")), out.join(format!("{slug}-roles.yaml")));
     let test_folder = args.project.contract_test_folder()?;
-    let targets = match schema.kind {
-        Kind::Resource => Targets::default(),
-        Kind::Hook => Targets::of(&schema.json, &test_folder)?,
-    };
-    replace_file(&zip_path, &archive(&schema, &binary, &test_folder, targets.entries)?)?;
-    replace_file(&roles_path, roles.template.as_bytes())?;
+    let mut entries = entries(&schema, &binary, &test_folder)?;
+    if schema.kind == Kind::Hook {
+        entries.extend(targets::entries(&schema.json, &test_folder, &mut notes)?);
+    }
+    replace_file(&zip_path, &zipped(&entries, CompressionMethod::Stored, 0o644)?)?;
+    replace_file(&roles_path, roles.as_bytes())?;
     let mut report = vec![
         format!("Packaged {} as {}", binary.path.display(), schema.type_name),
         format!("Wrote {}", zip_path.display()),
         format!("Wrote {}", roles_path.display()),
     ];
-    report.extend(roles.notes);
-    report.extend(schema.warnings.iter().cloned().chain(targets.warnings));
-    report.extend(binary.doubts(&schema).iter().map(|doubt| format!("warning: {doubt}")));
+    report.extend(notes);
+    report.extend(binary.doubts(&schema.text).iter().map(|doubt| format!("warning: {doubt}")));
     Ok(report.join("\n"))
 }
 
@@ -96,21 +95,15 @@ pub(crate) fn rpdk_config(kind: Kind, type_name: &TypeName) -> String {
     format!("{settings:#}\n")
 }
 
-fn archive(
-    schema: &Extension,
-    binary: &Binary,
-    test_folder: &Path,
-    more: Vec<(String, Vec<u8>)>,
-) -> Result<Vec<u8>> {
-    let code =
-        zipped([("bootstrap", binary.bytes.as_slice())], CompressionMethod::Deflated, 0o755)?;
+fn entries(schema: &Schema, binary: &Binary, test_folder: &Path) -> Result<Vec<Entry>> {
+    let code = [("bootstrap".into(), binary.bytes.clone())];
     let metadata =
         json!({ "plugin-name": "rust", "plugin-tool-version": env!("CARGO_PKG_VERSION") });
-    let mut entries: Vec<(String, Vec<u8>)> = vec![
+    let mut entries: Vec<Entry> = vec![
         (".rpdk-config".into(), rpdk_config(schema.kind, &schema.type_name).into()),
         (".cfn_metadata.json".into(), metadata.to_string().into()),
         ("schema.json".into(), schema.text.clone().into()),
-        ("handler.zip".into(), code),
+        ("handler.zip".into(), zipped(&code, CompressionMethod::Deflated, 0o755)?),
     ];
     if let Some(configuration) = schema.json["typeConfiguration"].as_object() {
         let mut configuration = configuration.clone();
@@ -123,9 +116,7 @@ fn archive(
         let path = test_folder.join(&name);
         entries.push((name, crate::read_text(&path)?.into()));
     }
-    let entries =
-        entries.iter().chain(&more).map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
-    zipped(entries, CompressionMethod::Stored, 0o644)
+    Ok(entries)
 }
 
 /// What the registry's own run of the contract tests reads.
@@ -135,11 +126,7 @@ fn contract_test_files(root: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn zipped<'a>(
-    entries: impl IntoIterator<Item = (&'a str, &'a [u8])>,
-    method: CompressionMethod,
-    mode: u32,
-) -> Result<Vec<u8>> {
+fn zipped(entries: &[Entry], method: CompressionMethod, mode: u32) -> Result<Vec<u8>> {
     let options = SimpleFileOptions::default().compression_method(method).unix_permissions(mode);
     let options = options.last_modified_time(zip::DateTime::default());
     let write = || {
@@ -151,4 +138,8 @@ fn zipped<'a>(
         zip.finish().map(Cursor::into_inner)
     };
     write().map_err(|e| Error::new(format!("cannot make the zip: {e}")))
+}
+
+fn items<'a>(object: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    object[key].as_array().into_iter().flatten()
 }

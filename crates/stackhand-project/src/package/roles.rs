@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::extension::{Extension, Kind};
 use crate::error::{Error, Result};
+use crate::schema::{Kind, Schema};
 
 const TEMPLATE: &str = include_str!("../../templates/roles.yaml");
 
@@ -15,14 +15,9 @@ const SCOPED: [(&str, &str, &str); 2] = [
     ("iam:PassRole", "PassableRoles", include_str!("../../templates/role-passing.yaml")),
 ];
 
-pub(super) struct Roles {
-    pub(super) template: String,
-    /// What the deployer has to know about it.
-    pub(super) notes: Vec<String>,
-}
-
-pub(super) fn roles(schema: &Extension) -> Result<Roles> {
-    let (mut actions, mut notes) = (actions(schema)?, Vec::new());
+/// Adds to `notes` what the deployer has to know about the template.
+pub(super) fn roles(schema: &Schema, notes: &mut Vec<String>) -> Result<String> {
+    let mut actions = actions(schema)?;
     let mut sections = <[String; 3]>::default();
     for (action, parameter, fragment) in SCOPED {
         if actions.extract_if(.., |it| it.eq_ignore_ascii_case(action)).count() == 0 {
@@ -35,13 +30,13 @@ pub(super) fn roles(schema: &Extension) -> Result<Roles> {
         }
     }
     let mut template = template(schema, actions);
-    if !notes.is_empty() {
+    if !sections[0].is_empty() {
         template = template.replacen("Resources:\n", &(sections.join("\n") + "\n"), 1);
     }
-    Ok(Roles { template, notes })
+    Ok(template)
 }
 
-fn template(schema: &Extension, actions: BTreeSet<&str>) -> String {
+fn template(schema: &Schema, actions: BTreeSet<&str>) -> String {
     // A policy needs a statement, even for a handler that calls nothing.
     let (effect, actions) =
         if actions.is_empty() { ("Deny", ["*"].into()) } else { ("Allow", actions) };
@@ -63,11 +58,11 @@ fn template(schema: &Extension, actions: BTreeSet<&str>) -> String {
         .replace(" {{actions}}", &list)
 }
 
-fn handlers(schema: &Extension) -> impl Iterator<Item = (&String, &serde_json::Value)> {
+fn handlers(schema: &Schema) -> impl Iterator<Item = (&String, &serde_json::Value)> {
     schema.json["handlers"].as_object().into_iter().flatten()
 }
 
-fn actions(schema: &Extension) -> Result<BTreeSet<&str>> {
+fn actions(schema: &Schema) -> Result<BTreeSet<&str>> {
     let mut lists: Vec<_> = handlers(schema)
         .map(|(name, handler)| (format!("handlers/{name}"), &handler["permissions"]))
         .collect();
@@ -100,7 +95,7 @@ fn is_action(name: &str) -> bool {
 
 /// As `cfn` has it: 70 s for each minute of the longest handler, within what IAM allows. CloudFormation
 /// asks for a session that outlasts the handler, and cannot assume a role that allows less.
-fn session_seconds(schema: &Extension) -> u64 {
+fn session_seconds(schema: &Schema) -> u64 {
     let minutes = handlers(schema).map(|(_, it)| it["timeoutInMinutes"].as_u64().unwrap_or(120));
     minutes.max().unwrap_or(0).saturating_mul(70).clamp(3600, 43_200)
 }

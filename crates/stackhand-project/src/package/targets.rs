@@ -1,64 +1,62 @@
 //! The schemas of a hook's target types, which its package carries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use stackhand::host::HookSchema;
 
+use super::{Entry, items};
 use crate::error::{Error, Result};
-use crate::hook_schema::resource_targets;
 use crate::project::json_files;
 use crate::read_text;
 use crate::schema::TypeName;
 
 const FOLDER: &str = "target-schemas";
 
-#[derive(Default)]
-pub(super) struct Targets {
-    /// The files for the zip, named as `cfn submit` names them.
-    pub(super) entries: Vec<(String, Vec<u8>)>,
-    pub(super) warnings: Vec<String>,
+/// The files for the targets of `hook` whose schemas the project in `root` has, named as `cfn submit`
+/// names them. It never asks AWS for a schema, and warns in `notes` of those that it lacks.
+pub(super) fn entries(hook: &Value, root: &Path, notes: &mut Vec<String>) -> Result<Vec<Entry>> {
+    let wanted = resource_targets(hook);
+    let mut schemas = BTreeMap::new();
+    for name in json_files(root, FOLDER)? {
+        let (type_name, schema) = load(&root.join(name))?;
+        if wanted.iter().any(|it| HookSchema::covers(it, &type_name.to_string())) {
+            schemas.insert(type_name.to_string(), (type_name.slug(), schema));
+        }
+    }
+    for target in wanted {
+        if !schemas.keys().any(|name| HookSchema::covers(target, name)) {
+            notes.push(format!(
+                "warning: the package has no schema for the target {target}; save the Schema \
+                 from `aws cloudformation describe-type` in {FOLDER}/, or use `cfn submit`"
+            ));
+        }
+    }
+    let (mut entries, mut info) = (Vec::new(), Map::new());
+    for (name, (slug, schema)) in schemas {
+        entries.push((format!("{FOLDER}/{slug}.json"), schema.to_string().into()));
+        let facts = json!({
+            "TypeName": name,
+            "TargetName": name,
+            "TargetType": "RESOURCE",
+            "Schema": schema,
+            "IsCfnRegistrySupportedType": true,
+            "SchemaFileAvailable": true,
+        });
+        info.insert(name, facts);
+    }
+    if !info.is_empty() {
+        entries.push(("target-info.json".into(), Value::from(info).to_string().into()));
+    }
+    Ok(entries)
 }
 
-impl Targets {
-    /// The targets of `hook` whose schemas the project in `root` has. It never asks AWS for one.
-    pub(super) fn of(hook: &Value, root: &Path) -> Result<Self> {
-        let wanted = resource_targets(hook);
-        let mut schemas = BTreeMap::new();
-        for name in json_files(root, FOLDER)? {
-            let (type_name, schema) = load(&root.join(name))?;
-            if wanted.iter().any(|it| HookSchema::covers(it, &type_name.to_string())) {
-                schemas.insert(type_name.to_string(), (type_name.slug(), schema));
-            }
-        }
-        let mut targets = Self::default();
-        for target in wanted {
-            if !schemas.keys().any(|name| HookSchema::covers(target, name)) {
-                targets.warnings.push(format!(
-                    "warning: the package has no schema for the target {target}; save the Schema \
-                     from `aws cloudformation describe-type` in {FOLDER}/, or use `cfn submit`"
-                ));
-            }
-        }
-        let mut info = Map::new();
-        for (name, (slug, schema)) in schemas {
-            targets.entries.push((format!("{FOLDER}/{slug}.json"), schema.to_string().into()));
-            let facts = json!({
-                "TypeName": name,
-                "TargetName": name,
-                "TargetType": "RESOURCE",
-                "Schema": schema,
-                "IsCfnRegistrySupportedType": true,
-                "SchemaFileAvailable": true,
-            });
-            info.insert(name, facts);
-        }
-        if !info.is_empty() {
-            targets.entries.push(("target-info.json".into(), Value::from(info).to_string().into()));
-        }
-        Ok(targets)
-    }
+/// The resource types among the handlers' targets, as names or as patterns.
+fn resource_targets(hook: &Value) -> BTreeSet<&str> {
+    let handlers = hook["handlers"].as_object().into_iter().flat_map(Map::values);
+    let all = handlers.flat_map(|handler| items(handler, "targetNames")).filter_map(Value::as_str);
+    all.filter(|name| !matches!(*name, "STACK" | "CHANGE_SET")).collect()
 }
 
 fn load(path: &Path) -> Result<(TypeName, Value)> {

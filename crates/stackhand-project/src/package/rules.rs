@@ -1,26 +1,43 @@
-//! A hook's schema, and what the registry asks of it.
-
-use std::collections::BTreeSet;
+//! What the registry asks of a schema, and would refuse only minutes later.
 
 use serde_json::Value;
 
+use super::items;
 use crate::error::{Error, Result};
-use crate::schema::TypeName;
+use crate::schema::{Kind, Schema, TypeName};
 
+const MAX_SCHEMA_BYTES: usize = 60 * 1024;
+const RESOURCE_PARTS: &[&str] = &[
+    "/description",
+    "/primaryIdentifier/0",
+    "/handlers/create",
+    "/handlers/read",
+    "/handlers/delete",
+];
+const HOOK_PARTS: &[&str] = &[
+    "/description",
+    "/additionalProperties",
+    "/typeConfiguration/properties",
+    "/typeConfiguration/additionalProperties",
+];
 const HANDLERS: [&str; 3] = ["preCreate", "preUpdate", "preDelete"];
 
-/// Refuses what the registry or the running hook would, and returns the hook's name and any warnings.
-pub(crate) fn check(schema: &Value) -> Result<(TypeName, Vec<String>)> {
-    let needed = [
-        "/typeName",
-        "/description",
-        "/additionalProperties",
-        "/typeConfiguration/properties",
-        "/typeConfiguration/additionalProperties",
-    ];
-    if let Some(pointer) = needed.into_iter().find(|pointer| schema.pointer(pointer).is_none()) {
-        return Err(Error::new(format!("a registry hook needs #{pointer}")));
+pub(super) fn check(Schema { kind, json, .. }: &Schema) -> Result<()> {
+    let (noun, parts) = match kind {
+        Kind::Resource => ("type", RESOURCE_PARTS),
+        Kind::Hook => ("hook", HOOK_PARTS),
+    };
+    if let Some(pointer) = parts.iter().find(|pointer| json.pointer(pointer).is_none()) {
+        return Err(Error::new(format!("a registry {noun} needs #{pointer}")));
     }
+    let size = json.to_string().len();
+    if size > MAX_SCHEMA_BYTES {
+        return Err(Error::new(format!("has {size} bytes; the registry takes {MAX_SCHEMA_BYTES}")));
+    }
+    if *kind == Kind::Hook { check_hook(json) } else { Ok(()) }
+}
+
+fn check_hook(schema: &Value) -> Result<()> {
     if schema.get("properties").is_some() {
         return Err(Error::new(
             "a hook has no #/properties; put its settings in typeConfiguration",
@@ -32,12 +49,7 @@ pub(crate) fn check(schema: &Value) -> Result<(TypeName, Vec<String>)> {
         check_handler(name, handler)
             .map_err(|e| Error::new(format!("at #/handlers/{name}: {e}")))?;
     }
-    let warnings = stackhand::host::HookSchema::parse(&schema.to_string())
-        .and_then(|run_time| run_time.configuration.check())
-        .map_err(|e| Error::new(e.to_string()))?;
-    let name = schema["typeName"].as_str().unwrap_or_default();
-    let name = name.parse().map_err(|e| Error::new(format!("typeName {name:?}: {e}")))?;
-    Ok((name, warnings.iter().map(|warning| format!("warning: {warning}")).collect()))
+    Ok(())
 }
 
 fn check_handler(name: &str, handler: &Value) -> std::result::Result<(), String> {
@@ -57,7 +69,7 @@ fn check_handler(name: &str, handler: &Value) -> std::result::Result<(), String>
     }
     let is_barred =
         |it: &&str| it.contains("cloudformation:*") || *it == "cloudformation:RegisterType";
-    match strings(&handler["permissions"]).find(is_barred) {
+    match items(handler, "permissions").filter_map(Value::as_str).find(is_barred) {
         Some(action) => Err(format!("the registry does not allow a hook {action}")),
         None => Ok(()),
     }
@@ -66,14 +78,4 @@ fn check_handler(name: &str, handler: &Value) -> std::result::Result<(), String>
 fn is_target(name: &str) -> bool {
     let is_pattern = name.contains(['*', '?']) && !name.contains("*?");
     is_pattern || matches!(name, "STACK" | "CHANGE_SET") || name.parse::<TypeName>().is_ok()
-}
-
-/// The resource types among the handlers' targets, as names or as patterns.
-pub(crate) fn resource_targets(schema: &Value) -> BTreeSet<&str> {
-    let all = HANDLERS.iter().flat_map(|name| strings(&schema["handlers"][name]["targetNames"]));
-    all.filter(|name| !matches!(*name, "STACK" | "CHANGE_SET")).collect()
-}
-
-fn strings(list: &Value) -> impl Iterator<Item = &str> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
