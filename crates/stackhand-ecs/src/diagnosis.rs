@@ -9,7 +9,7 @@ use crate::cause::{
 };
 use crate::events::unhealthy_target;
 use crate::problem::Problem;
-use crate::quote::innermost;
+use crate::quote::{brief, innermost};
 
 /// Why a task that has stopped or is stopping failed. Its task definition, if at hand, tells essential
 /// containers from sidecars, and where they log.
@@ -50,16 +50,18 @@ pub(crate) fn diagnose_in(
     if problem.label() != TARGET_HEALTH {
         return Some(problem);
     }
-    let seen = unhealthy_target(service, problem.task().unwrap_or_default());
+    let complaint = unhealthy_target(service, problem.task().unwrap_or_default());
+    let after = |opening| Some(complaint?.split_once(opening)?.1);
+    let port = after("(port ").and_then(|rest| Some(brief(rest.split_once(')')?.0)));
     let balancers = service.load_balancers();
     let named = |arn: &str| problem.ecs_words().is_some_and(|words| words.contains(arn));
     let balancer = balancers.iter().find(|b| b.target_group_arn().is_some_and(named));
     let balancer = balancer.or(balancers.first());
     let container_port = balancer.and_then(|b| b.container_port()).map(|port| port.to_string());
-    if let Some(why) = seen.why {
-        problem = problem.quoting(&why);
+    if let Some((why, _)) = after("(reason ").and_then(|rest| rest.rsplit_once(')')) {
+        problem = problem.quoting(why);
     }
-    let problem = problem.on_port(seen.port.or(container_port));
+    let problem = problem.on_port(port.or(container_port));
     let problem = problem.in_container(balancer.and_then(|b| b.container_name()), None);
     Some(problem.with_log_stream(task, definition.filter(|_| task.started_at().is_some())))
 }

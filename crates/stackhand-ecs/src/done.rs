@@ -1,8 +1,8 @@
 //! What "done" means: first for the service's counts, then for the tasks behind them.
 
 use aws_sdk_ecs::types::{
-    Deployment, DeploymentRolloutState, DeploymentStrategy, HealthStatus, SchedulingStrategy,
-    Service, Task, TaskDefinition,
+    Deployment, DeploymentRolloutState, DeploymentStrategy, SchedulingStrategy, Service, Task,
+    TaskDefinition,
 };
 
 use crate::events::{is_unsettled, settlements};
@@ -131,32 +131,20 @@ pub(crate) fn is_empty_daemon(service: &Service) -> bool {
 }
 
 /// The tasks of one deployment that run and are meant to.
-pub(crate) struct Running<'a>(Vec<&'a Task>);
+pub(crate) fn running<'a>(tasks: &'a [Task], rollout: &Rollout) -> Vec<&'a Task> {
+    let runs = |task: &&Task| {
+        task.started_by() == Some(&rollout.id)
+            && task.last_status() == Some("RUNNING")
+            && task.desired_status() != Some("STOPPED")
+    };
+    tasks.iter().filter(runs).collect()
+}
 
-impl<'a> Running<'a> {
-    pub(crate) fn among(tasks: &'a [Task], rollout: &Rollout) -> Self {
-        let runs = |task: &&Task| {
-            task.started_by() == Some(&rollout.id)
-                && task.last_status() == Some("RUNNING")
-                && task.desired_status() != Some("STOPPED")
-        };
-        Self(tasks.iter().filter(runs).collect())
-    }
-
-    /// When the last of the `needed` oldest tasks started; `None` if there are too few.
-    pub(crate) fn complete_since(&self, needed: usize) -> Option<Millis> {
-        let mut starts: Vec<_> = self.0.iter().filter_map(|t| stamp(t.started_at())).collect();
-        starts.sort_unstable();
-        starts.get(needed.checked_sub(1)?).copied()
-    }
-
-    pub(crate) fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(crate) fn having(&self, health: &HealthStatus) -> usize {
-        self.0.iter().filter(|task| task.health_status() == Some(health)).count()
-    }
+/// When the last of the `needed` oldest tasks started; `None` if there are too few.
+pub(crate) fn complete_since(tasks: &[&Task], needed: usize) -> Option<Millis> {
+    let mut starts: Vec<_> = tasks.iter().filter_map(|task| stamp(task.started_at())).collect();
+    starts.sort_unstable();
+    starts.get(needed.checked_sub(1)?).copied()
 }
 
 /// Only the checks of essential containers decide a task's health.
@@ -249,7 +237,7 @@ mod tests {
             running(1).started_by("old").build(),
             running(2).desired_status("STOPPED").build(),
         ];
-        let ours = Running::among(&tasks, &rollout);
-        assert_eq!([1, 2, 3].map(|n| ours.complete_since(n)), [Some(at(20)), Some(at(40)), None]);
+        let ours = super::running(&tasks, &rollout);
+        assert_eq!([1, 2, 3].map(|n| complete_since(&ours, n)), [Some(at(20)), Some(at(40)), None]);
     }
 }

@@ -7,7 +7,7 @@ use aws_sdk_ecs::types::Service;
 
 use crate::cause::{self, Cause, Effect, UNKNOWN_EVENT, UNREGISTERED};
 use crate::problem::Problem;
-use crate::quote::brief;
+use crate::quote::innermost;
 use crate::rollout::Rollout;
 use crate::time::{Millis, millis, stamp};
 
@@ -35,7 +35,7 @@ impl Blocker<'_> {
         // The target group's ARN would crowd out the error.
         let error =
             words.split_once(") with (error ").map(|(_, it)| it.trim_end_matches([')', '.']));
-        Problem::of(self.cause).quoting_innermost(error.unwrap_or(words))
+        Problem::of(self.cause).quoting(&innermost(error.unwrap_or(words)))
     }
 
     pub(crate) fn is_unregistered_target(&self) -> bool {
@@ -173,23 +173,10 @@ pub(crate) fn backs_off(service: &Service, since: Millis) -> bool {
         .any(|(_, message)| message.contains(BACK_OFF))
 }
 
-/// What the load balancer said of a target.
-#[derive(Default)]
-pub(crate) struct Target {
-    pub(crate) port: Option<String>,
-    pub(crate) why: Option<String>,
-}
-
-/// From the event that names the task, or else the latest of its kind.
-pub(crate) fn unhealthy_target(service: &Service, task: &str) -> Target {
+/// The load balancer's complaint of a target: the one that names the task, or else the latest.
+pub(crate) fn unhealthy_target<'a>(service: &'a Service, task: &str) -> Option<&'a str> {
     let complaints = || messages(service).filter(|message| message.contains("is unhealthy in"));
-    let Some(message) = complaints().find(|m| m.contains(task)).or_else(|| complaints().next())
-    else {
-        return Target::default();
-    };
-    let port = message.split_once("(port ").and_then(|(_, rest)| rest.split_once(')'));
-    let why = message.split_once("(reason ").and_then(|(_, rest)| rest.rsplit_once(')'));
-    Target { port: port.map(|(port, _)| brief(port)), why: why.map(|(why, _)| why.to_owned()) }
+    complaints().find(|message| message.contains(task)).or_else(|| complaints().next())
 }
 
 #[cfg(test)]

@@ -7,54 +7,44 @@ use aws_sdk_ecs::types::{
 use stackhand::{Code, Error, Result};
 
 use crate::judge::judge;
-use crate::policy::Policy;
-use crate::rollout::Rollout;
-use crate::service_ref::{ServiceRef, deploys};
+use crate::service_ref::{deploys, if_available};
 use crate::snapshot::{Read, Snapshot, TaskPage, TaskSet};
 use crate::state::{TASKS_PER_CALL, WatchState};
 use crate::status::Status;
+use crate::watch::Watch;
 
 /// A poll reads at most this many pages of a list. The next goes on from there.
 const PAGES_PER_POLL: usize = 10;
 const LIST_TASKS: &str = "ecs:ListTasks";
 const DESCRIBE_TASKS: &str = "ecs:DescribeTasks";
 
-pub(crate) struct Fetcher<'a> {
+struct Fetcher<'a> {
     ecs: &'a Client,
-    service: &'a ServiceRef,
-    rollout: &'a Rollout,
-    policy: &'a Policy,
+    watch: &'a Watch,
     denied: Vec<&'static str>,
     calls: u32,
 }
 
-impl<'a> Fetcher<'a> {
-    pub(crate) fn new(
-        ecs: &'a Client,
-        service: &'a ServiceRef,
-        rollout: &'a Rollout,
-        policy: &'a Policy,
-    ) -> Self {
-        Self { ecs, service, rollout, policy, denied: Vec::new(), calls: 0 }
-    }
-
-    /// An `Err` is a failed read, and leaves `state` as it was.
-    pub(crate) async fn look(
-        mut self,
-        mut snapshot: Snapshot,
-        state: &mut WatchState,
-    ) -> Result<Status> {
-        loop {
-            match judge(&snapshot, self.rollout, self.policy, state) {
-                Ok((status, next)) => {
-                    *state = next;
-                    return Ok(Status { denied: self.denied, calls: self.calls, ..status });
-                }
-                Err(read) => self.add(read, &mut snapshot).await?,
+/// An `Err` is a failed read, and leaves `state` as it was.
+pub(crate) async fn look(
+    ecs: &Client,
+    watch: &Watch,
+    mut snapshot: Snapshot,
+    state: &mut WatchState,
+) -> Result<Status> {
+    let mut fetcher = Fetcher { ecs, watch, denied: Vec::new(), calls: 0 };
+    loop {
+        match judge(&snapshot, &watch.rollout, &watch.policy, state) {
+            Ok((status, next)) => {
+                *state = next;
+                return Ok(Status { denied: fetcher.denied, calls: fetcher.calls, ..status });
             }
+            Err(read) => fetcher.add(read, &mut snapshot).await?,
         }
     }
+}
 
+impl Fetcher<'_> {
     async fn add(&mut self, read: Read, snapshot: &mut Snapshot) -> Result<()> {
         match read {
             Read::List(set, from) => *snapshot.page_mut(set) = Some(self.list(set, from).await?),
@@ -72,10 +62,10 @@ impl<'a> Fetcher<'a> {
                 snapshot.definition = Some(answer.and_then(|it| it.task_definition));
             }
             Read::ServiceDeployment => {
-                let answer = self.service.service_deployments(self.ecs).await;
-                let mut listed =
-                    self.optional("ecs:ListServiceDeployments", answer)?.into_iter().flatten();
-                snapshot.service_deployment = Some(listed.find(|it| deploys(it, self.rollout)));
+                let answer = self.watch.service.service_deployments(self.ecs).await;
+                let listed = self.optional("ecs:ListServiceDeployments", answer)?;
+                let ours = listed.into_iter().flatten().find(|it| deploys(it, &self.watch.rollout));
+                snapshot.service_deployment = Some(ours);
             }
             Read::Alarms => {
                 let record = snapshot.service_deployment.as_ref();
@@ -90,10 +80,11 @@ impl<'a> Fetcher<'a> {
 
     /// ListTasks takes `startedBy` only as its sole filter, so the judge picks out its deployment.
     async fn list(&mut self, set: TaskSet, from: Option<String>) -> Result<TaskPage> {
+        let (service, is_onlooker) = (&self.watch.service, self.watch.policy.is_onlooker);
         let status =
             if set == TaskSet::Running { DesiredStatus::Running } else { DesiredStatus::Stopped };
-        let list = self.ecs.list_tasks().cluster(self.service.cluster());
-        let list = list.service_name(self.service.name()).desired_status(status);
+        let list = self.ecs.list_tasks().cluster(service.cluster());
+        let list = list.service_name(service.name()).desired_status(status);
         let mut page = TaskPage { next: from, ..TaskPage::default() };
         for _ in 0..PAGES_PER_POLL {
             let token = page.next.take();
@@ -102,7 +93,7 @@ impl<'a> Fetcher<'a> {
             let answer = match call.send().await.map_err(Error::from) {
                 // A token that has expired ends this pass through the list.
                 Err(error) if error.code() == Code::InvalidRequest && token.is_some() => break,
-                Err(error) if error.code() == Code::NotFound && self.policy.is_onlooker => break,
+                Err(error) if error.code() == Code::NotFound && is_onlooker => break,
                 // This API may learn of a new service later than DescribeServices did.
                 Err(error) if error.code() == Code::NotFound => {
                     return Err(error.with_code(Code::ServiceInternalError));
@@ -129,7 +120,7 @@ impl<'a> Fetcher<'a> {
     async fn describe(&mut self, arns: &[String]) -> Result<Vec<Task>> {
         let mut tasks = Vec::with_capacity(arns.len());
         for batch in arns.chunks(TASKS_PER_CALL) {
-            let call = self.ecs.describe_tasks().cluster(self.service.cluster());
+            let call = self.ecs.describe_tasks().cluster(self.watch.service.cluster());
             let answer = call.set_tasks(Some(batch.to_vec())).send().await;
             let Some(answer) = self.essential(DESCRIBE_TASKS, answer)? else { break };
             tasks.extend(answer.tasks.into_iter().flatten());
@@ -148,7 +139,7 @@ impl<'a> Fetcher<'a> {
 
     /// Whether a capacity provider adds instances on demand. If that cannot be read, it is assumed.
     async fn scales(&mut self, service: Option<&Service>) -> Result<bool> {
-        let ours = service.and_then(|service| self.rollout.find(service));
+        let ours = service.and_then(|service| self.watch.rollout.find(service));
         let strategy = match ours.map(|ours| ours.capacity_provider_strategy()) {
             None | Some([]) => service.map_or(&[][..], Service::capacity_provider_strategy),
             Some(strategy) => strategy,
@@ -164,22 +155,20 @@ impl<'a> Fetcher<'a> {
         Ok(answer.is_none_or(|answer| answer.capacity_providers().iter().any(adds_instances)))
     }
 
-    /// For calls that a verdict can do without: only an error that may pass is worth another poll.
+    /// For calls that a verdict can do without.
     fn optional<T>(
         &mut self,
         action: &'static str,
         answer: Result<T, impl Into<Error>>,
     ) -> Result<Option<T>> {
         self.calls += 1;
-        match answer.map_err(Into::into) {
-            Ok(value) => return Ok(Some(value)),
-            Err(error) if error.is_retryable() => return Err(error),
-            Err(error) if error.code() == Code::AccessDenied && !self.denied.contains(&action) => {
-                self.denied.push(action);
-            }
-            Err(_) => {}
+        let answer = answer.map_err(Into::into);
+        if answer.as_ref().is_err_and(|error| error.code() == Code::AccessDenied)
+            && !self.denied.contains(&action)
+        {
+            self.denied.push(action);
         }
-        Ok(None)
+        if_available(answer)
     }
 
     /// For calls that only an onlooker does without, and only when they are denied.
@@ -189,7 +178,7 @@ impl<'a> Fetcher<'a> {
         answer: Result<T, impl Into<Error>>,
     ) -> Result<Option<T>> {
         match answer.map_err(Into::into) {
-            Err(error) if error.code() != Code::AccessDenied || !self.policy.is_onlooker => {
+            Err(error) if error.code() != Code::AccessDenied || !self.watch.policy.is_onlooker => {
                 Err(error)
             }
             answer => self.optional(action, answer),

@@ -3,14 +3,16 @@
 use std::time::SystemTime;
 
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::{
-    Deployment, DesiredStatus, Service, ServiceDeploymentBrief, ServiceDeploymentStatus, Task,
+use aws_sdk_ecs::primitives::DateTime;
+use aws_sdk_ecs::types::ServiceDeploymentStatus::{
+    RollbackFailed, RollbackInProgress, RollbackRequested, RollbackSuccessful, Successful,
 };
-use stackhand::{Code, Error, Result};
+use aws_sdk_ecs::types::{Deployment, DesiredStatus, Service, ServiceDeploymentBrief};
+use stackhand::{Code, Result};
 
 use crate::names::short_name;
 use crate::rollout::{CLOCK_SLACK, Rollout};
-use crate::service_ref::ServiceRef;
+use crate::service_ref::{ServiceRef, if_available};
 use crate::time::{Millis, millis, stamp};
 
 const ID_PREFIX: &str = "ecs-svc/";
@@ -32,17 +34,12 @@ const ID_PREFIX: &str = "ecs-svc/";
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    entries: Vec<Entry>,
+    rollouts: Vec<Rollout>,
+    /// The newest of them, if ECS has rolled it back.
+    rolled_back: Option<Rollout>,
+    succeeded: Vec<Rollout>,
     denied: Option<&'static str>,
     calls: u32,
-}
-
-#[derive(Clone, Debug)]
-struct Entry {
-    id: String,
-    created: Millis,
-    is_rolled_back: bool,
-    has_succeeded: bool,
 }
 
 impl History {
@@ -52,22 +49,22 @@ impl History {
     ///
     /// Only one that may pass, such as throttling.
     pub async fn read(ecs: &Client, service: &ServiceRef) -> Result<Self> {
-        let mut history = Self { calls: 1, ..Self::default() };
-        match service.service_deployments(ecs).await {
-            Ok(records) => history.entries = records.iter().filter_map(Entry::of_record).collect(),
-            Err(error) if error.is_retryable() => return Err(error),
-            Err(error) => {
-                let is_denied = error.code() == Code::AccessDenied;
-                history.denied = is_denied.then_some("ecs:ListServiceDeployments");
-            }
-        }
-        if history.entries.is_empty() {
+        let answer = service.service_deployments(ecs).await;
+        let is_denied = answer.as_ref().is_err_and(|error| error.code() == Code::AccessDenied);
+        let records = if_available(answer)?.unwrap_or_default();
+        let newest = records.iter().max_by_key(|record| recorded(record).map(|it| it.since));
+        let succeeded = records.iter().filter(|it| it.status() == Some(&Successful));
+        let mut history = Self {
+            rollouts: records.iter().filter_map(recorded).collect(),
+            rolled_back: newest.filter(|record| is_rolled_back(record)).and_then(recorded),
+            succeeded: succeeded.filter_map(recorded).collect(),
+            denied: is_denied.then_some("ecs:ListServiceDeployments"),
+            calls: 1,
+        };
+        if history.rollouts.is_empty() {
             history.calls += 2;
-            match stopped_tasks(ecs, service).await {
-                Ok(tasks) => history.entries = Entry::behind(&tasks),
-                Err(error) if error.is_retryable() => return Err(error),
-                Err(_) => {}
-            }
+            history.rollouts =
+                if_available(behind_stopped_tasks(ecs, service).await)?.unwrap_or_default();
         }
         Ok(history)
     }
@@ -81,20 +78,17 @@ impl History {
     ) -> Option<Rollout> {
         let window =
             millis(from) - CLOCK_SLACK..=until.map_or(Millis::MAX, |at| millis(at) + CLOCK_SLACK);
-        let within = self.beside(service).filter(|entry| window.contains(&entry.created));
-        within.min_by_key(|entry| entry.created).map(Entry::rollout)
+        self.beside(service).filter(|it| window.contains(&it.since)).min_by_key(|it| it.since)
     }
 
     /// The last deployment that anyone asked for. ECS's own rollback of it does not count as another.
     pub fn latest(&self, service: &Service) -> Option<Rollout> {
-        let recorded = self.entries.iter().max_by_key(|entry| entry.created);
-        let rolled_back = recorded.filter(|entry| entry.is_rolled_back).cloned();
-        rolled_back.or_else(|| self.beside(service).max_by_key(|it| it.created)).map(Entry::rollout)
+        self.rolled_back.clone().or_else(|| self.beside(service).max_by_key(|it| it.since))
     }
 
     /// Whether ECS has recorded `rollout` as a success.
     pub fn has_succeeded(&self, rollout: &Rollout) -> bool {
-        self.entries.iter().any(|entry| entry.id == rollout.id() && entry.has_succeeded)
+        self.succeeded.iter().any(|it| it.id == rollout.id)
     }
 
     /// The IAM action that the read was denied, if any.
@@ -108,50 +102,24 @@ impl History {
     }
 
     /// The service's own deployments, whose times are exact, and then those that it has dropped.
-    fn beside<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = Entry> + 'a {
+    fn beside(&self, service: &Service) -> impl Iterator<Item = Rollout> {
         let listed = service.deployments().iter().filter(|it| !is_rollback(it));
-        let listed = listed.filter_map(|it| Entry::new(it.id()?, stamp(it.created_at())?));
-        let is_dropped =
-            |entry: &&Entry| service.deployments().iter().all(|it| it.id() != Some(&entry.id));
-        listed.chain(self.entries.iter().filter(is_dropped).cloned())
+        let listed = listed.filter_map(|it| found(it.id()?, it.created_at()));
+        listed.chain(self.rollouts.iter().filter(|it| it.find(service).is_none()).cloned())
     }
 }
 
-impl Entry {
-    fn new(id: &str, created: Millis) -> Option<Self> {
-        id.starts_with(ID_PREFIX).then(|| Self {
-            id: id.to_owned(),
-            created,
-            is_rolled_back: false,
-            has_succeeded: false,
-        })
-    }
+fn found(id: &str, created: Option<&DateTime>) -> Option<Rollout> {
+    let since = stamp(created).filter(|_| id.starts_with(ID_PREFIX))?;
+    Some(Rollout::found(id.to_owned(), since))
+}
 
-    fn of_record(record: &ServiceDeploymentBrief) -> Option<Self> {
-        let number = short_name(record.target_service_revision_arn()?);
-        let entry = Self::new(&format!("{ID_PREFIX}{number}"), stamp(record.created_at())?)?;
-        let has_succeeded = record.status() == Some(&ServiceDeploymentStatus::Successful);
-        Some(Self { is_rolled_back: is_rolled_back(record), has_succeeded, ..entry })
-    }
-
-    /// Each deployment that started one of these tasks, dated by its first.
-    fn behind(tasks: &[Task]) -> Vec<Self> {
-        let entry = |task: &Task| Self::new(task.started_by()?, stamp(task.created_at())?);
-        let mut entries: Vec<_> = tasks.iter().filter_map(entry).collect();
-        entries.sort_by(|a, b| (&a.id, a.created).cmp(&(&b.id, b.created)));
-        entries.dedup_by(|later, first| later.id == first.id);
-        entries
-    }
-
-    fn rollout(self) -> Rollout {
-        Rollout::found(self.id, self.created)
-    }
+fn recorded(record: &ServiceDeploymentBrief) -> Option<Rollout> {
+    let number = short_name(record.target_service_revision_arn()?);
+    found(&format!("{ID_PREFIX}{number}"), record.created_at())
 }
 
 pub(crate) fn is_rolled_back(record: &ServiceDeploymentBrief) -> bool {
-    use ServiceDeploymentStatus::{
-        RollbackFailed, RollbackInProgress, RollbackRequested, RollbackSuccessful,
-    };
     matches!(
         record.status(),
         Some(RollbackRequested | RollbackInProgress | RollbackSuccessful | RollbackFailed)
@@ -163,12 +131,18 @@ fn is_rollback(deployment: &Deployment) -> bool {
         && deployment.rollout_state_reason().is_some_and(|reason| reason.contains("rolling back"))
 }
 
-async fn stopped_tasks(ecs: &Client, service: &ServiceRef) -> Result<Vec<Task>, Error> {
+/// Each deployment that started a task that has stopped, dated by its first.
+async fn behind_stopped_tasks(ecs: &Client, service: &ServiceRef) -> Result<Vec<Rollout>> {
     let list = ecs.list_tasks().cluster(service.cluster()).service_name(service.name());
     let listed = list.desired_status(DesiredStatus::Stopped).send().await?;
     if listed.task_arns().is_empty() {
         return Ok(Vec::new());
     }
     let describe = ecs.describe_tasks().cluster(service.cluster()).set_tasks(listed.task_arns);
-    Ok(describe.send().await?.tasks.unwrap_or_default())
+    let tasks = describe.send().await?.tasks.into_iter().flatten();
+    let mut rollouts =
+        Vec::from_iter(tasks.filter_map(|it| found(it.started_by()?, it.created_at())));
+    rollouts.sort_by(|a, b| (&a.id, a.since).cmp(&(&b.id, b.since)));
+    rollouts.dedup_by(|later, first| later.id == first.id);
+    Ok(rollouts)
 }

@@ -9,6 +9,7 @@ use crate::cause::{self, DEPENDENCY, NOT_READY, NOT_STARTING, PROVISIONING, TASK
 use crate::diagnosis::with_owner;
 use crate::policy::Policy;
 use crate::problem::Problem;
+use crate::quote::innermost;
 use crate::time::{Millis, SECOND, span, stamp};
 
 /// Most tasks have started by this age.
@@ -50,7 +51,7 @@ impl StuckTask {
             (Some(it), _) => (Problem::of(&NOT_READY), Some(it)),
             (None, Some((it, words))) => {
                 let cause = cause::classify(TASK_CAUSES, words).unwrap_or(&NOT_STARTING);
-                (with_owner(cause, words, Some(it), task).quoting_innermost(words), Some(it))
+                (with_owner(cause, words, Some(it), task).quoting(&innermost(words)), Some(it))
             }
             _ if task.last_status() == Some("PROVISIONING") => (Problem::of(&PROVISIONING), None),
             _ => (Problem::of(&NOT_STARTING), None),

@@ -8,7 +8,7 @@ use stackhand::{Code, Error, plain_text};
 use crate::cause::{self, Cause, EXIT, Effect, READ_LOGS};
 use crate::logs::LogStream;
 use crate::names::short_name;
-use crate::quote::{brief, innermost, truncate, truncate_to_keywords};
+use crate::quote::{brief, truncate, truncate_to_keywords};
 
 /// A reason is stored during a rollback, where the whole context may take 1,024 bytes.
 pub(crate) const REASON_BYTES: usize = 400;
@@ -36,7 +36,6 @@ pub struct Problem {
     next_step: &'static str,
     /// What the container's log points to.
     log_advice: Option<&'static str>,
-    is_outside_change: bool,
 }
 
 impl Problem {
@@ -94,15 +93,6 @@ impl Problem {
         Self { log_advice: cause::log_advice(lines), ..self }
     }
 
-    /// Whether it says only that the deployment was superseded or the service deleted.
-    pub(crate) fn is_outside_change(&self) -> bool {
-        self.is_outside_change
-    }
-
-    pub(crate) fn outside_change(headline: &str, next_step: &'static str) -> Self {
-        Self { is_outside_change: true, ..Self::new(headline, next_step) }
-    }
-
     pub(crate) fn new(headline: impl Into<String>, next_step: &'static str) -> Self {
         Self {
             headline: headline.into(),
@@ -116,7 +106,6 @@ impl Problem {
             log_stream: None,
             next_step,
             log_advice: None,
-            is_outside_change: false,
         }
     }
 
@@ -153,11 +142,6 @@ impl Problem {
 
     pub(crate) fn quoting(self, text: &str) -> Self {
         Self { quote: plain_text(text).trim_end_matches('.').to_owned(), ..self }
-    }
-
-    /// Quotes the innermost part of a message that was recognised.
-    pub(crate) fn quoting_innermost(self, text: &str) -> Self {
-        self.quoting(&innermost(text))
     }
 
     pub(crate) fn in_task(self, task: &Task) -> Self {

@@ -102,7 +102,7 @@ pub(crate) fn deploys(brief: &ServiceDeploymentBrief, rollout: &Rollout) -> bool
 }
 
 /// Only an error that may pass is worth another try.
-fn if_available<T>(answer: std::result::Result<T, impl Into<Error>>) -> Result<Option<T>> {
+pub(crate) fn if_available<T>(answer: Result<T, impl Into<Error>>) -> Result<Option<T>> {
     match answer.map_err(Into::into) {
         Ok(value) => Ok(Some(value)),
         Err(error) if error.is_retryable() => Err(error),

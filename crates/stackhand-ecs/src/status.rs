@@ -23,7 +23,7 @@ pub enum Phase {
 }
 
 /// The verdict of one look at a rollout. [`Watch::look`](crate::Watch::look) has an example.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Status {
     pub(crate) phase: Phase,
     pub(crate) running: u32,
@@ -42,19 +42,7 @@ impl Status {
     /// A status with no counts and no problem.
     #[doc(hidden)]
     pub fn new(phase: Phase, progress: impl Into<String>) -> Self {
-        Self {
-            phase,
-            running: 0,
-            desired: 0,
-            failed: 0,
-            progress: progress.into(),
-            problem: None,
-            doubt: Duration::ZERO,
-            look_in: None,
-            is_partial: false,
-            denied: Vec::new(),
-            calls: 0,
-        }
+        Self { phase, progress: progress.into(), ..Self::default() }
     }
 
     /// Keeps the problem of an `earlier` look, since not every look reads the stopped tasks again.

@@ -7,7 +7,7 @@ use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Service;
 use stackhand::{Check, Op, Result, mins, secs};
 
-use crate::fetch::Fetcher;
+use crate::fetch;
 use crate::policy::{Policy, Replacement};
 use crate::rollout::Rollout;
 use crate::service_ref::ServiceRef;
@@ -46,9 +46,9 @@ const BACKSTOP: Duration = mins(2);
 #[derive(Clone)]
 #[must_use]
 pub struct Watch {
-    service: ServiceRef,
-    rollout: Rollout,
-    policy: Policy,
+    pub(crate) service: ServiceRef,
+    pub(crate) rollout: Rollout,
+    pub(crate) policy: Policy,
     keeps_log_stream: bool,
     prefix: &'static str,
 }
@@ -158,7 +158,7 @@ impl Watch {
             let shows_change = self.rollout.is_new() || service.as_ref().is_some_and(&shows_change);
             let now = millis(request.now());
             let snapshot = Snapshot { now, service, shows_change, ..Snapshot::default() };
-            let status = self.fetcher(ecs).look(snapshot, &mut state).await?;
+            let status = fetch::look(ecs, self, snapshot, &mut state).await?;
             Ok(self.check(status).keep(state))
         };
         let wait = op.stabilize_with(name, poll).every(POLL_INTERVAL);
@@ -204,11 +204,7 @@ impl Watch {
     ) -> Result<Status> {
         let snapshot =
             Snapshot { now: millis(now), service, shows_change: true, ..Snapshot::default() };
-        self.fetcher(ecs).look(snapshot, state).await
-    }
-
-    fn fetcher<'a>(&'a self, ecs: &'a Client) -> Fetcher<'a> {
-        Fetcher::new(ecs, &self.service, &self.rollout, &self.policy)
+        fetch::look(ecs, self, snapshot, state).await
     }
 
     fn check(&self, status: Status) -> Check<(), WatchState> {

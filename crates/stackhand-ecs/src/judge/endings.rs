@@ -16,6 +16,9 @@ use crate::time::{Millis, SECOND};
 
 /// ECS forgets a stopped task after about this long.
 pub(super) const TASK_MEMORY: Millis = 3600 * SECOND;
+/// The headlines that find no fault with the rollout itself.
+pub(super) const DELETED: &str = "The service was deleted during the deployment";
+pub(super) const SUPERSEDED: &str = "The deployment was superseded by someone else's";
 
 impl Judge<'_> {
     /// A stack's rollback supersedes a bad deployment, so an onlooker asks what was wrong with it.
@@ -105,17 +108,11 @@ impl Judge<'_> {
 }
 
 pub(super) fn deleted() -> Problem {
-    Problem::outside_change(
-        "The service was deleted during the deployment",
-        "Look for DeleteService in CloudTrail.",
-    )
+    Problem::new(DELETED, "Look for DeleteService in CloudTrail.")
 }
 
 fn superseded(by: Option<&Deployment>) -> Problem {
-    let problem = Problem::outside_change(
-        "The deployment was superseded by someone else's",
-        "Let one system deploy the service at a time.",
-    );
+    let problem = Problem::new(SUPERSEDED, "Let one system deploy the service at a time.");
     let id = by.and_then(Deployment::id).map(|id| format!("deployment {}", brief(id)));
     let name = by.and_then(Deployment::task_definition).map(short_name);
     let name = name.map(|name| format!("task definition {}", brief(name)));

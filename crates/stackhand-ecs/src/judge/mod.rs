@@ -33,10 +33,16 @@ pub(crate) fn judge(
     policy: &Policy,
     state: &WatchState,
 ) -> Needs<(Status, WatchState)> {
-    let (now, is_first) = (snapshot.now, !state.pace.has_begun());
-    let state = state.clone();
-    let mut judge =
-        Judge { snapshot, rollout, policy, state, now, is_first, stopped: Default::default() };
+    let mut judge = Judge {
+        snapshot,
+        rollout,
+        policy,
+        state: state.clone(),
+        now: snapshot.now,
+        is_first: !state.pace.has_begun(),
+        has_listed_stopped: false,
+        stopped: None,
+    };
     let mut status = judge.verdict()?;
     let service = snapshot.service.as_ref();
     let count = |count: Option<i32>| count.and_then(|it| it.try_into().ok()).unwrap_or(0);
@@ -58,7 +64,9 @@ struct Judge<'a> {
     now: Millis,
     /// Whether no earlier poll has seen the rollout's counts.
     is_first: bool,
-    stopped: stopped::Progress<'a>,
+    has_listed_stopped: bool,
+    /// The stopped tasks, once this poll has described them.
+    stopped: Option<&'a [Task]>,
 }
 
 impl<'a> Judge<'a> {
@@ -134,9 +142,7 @@ impl<'a> Judge<'a> {
             return Ok(self.failed(self.timed_out(&self.counts(service, ours), awaiting, last)));
         }
         let problem = match blocker.map(|blocker| blocker.problem()).or(pending) {
-            None if self.policy.is_onlooker && self.stopped.tasks().is_some() => {
-                self.evidence(service)?
-            }
+            None if self.policy.is_onlooker && self.stopped.is_some() => self.evidence(service)?,
             problem => problem,
         };
         Ok(Status { problem, ..self.underway(service, ours, awaiting, blocker) })

@@ -6,6 +6,7 @@ use aws_sdk_ecs::types::{Deployment, Service};
 use stackhand::mins;
 
 use super::Judge;
+use super::endings::{DELETED, SUPERSEDED};
 use crate::policy::{Policy, Replacement, bake_time};
 use crate::problem::Problem;
 use crate::status::{Phase, Status};
@@ -46,7 +47,7 @@ impl Judge<'_> {
         match (status.phase, self.policy.replacement) {
             (Phase::Replaced, Replacement::Failure) => status.phase = Phase::Failed,
             (Phase::Replaced, Replacement::Rollback) => {
-                status.problem.take_if(|problem| problem.is_outside_change());
+                status.problem.take_if(|it| [DELETED, SUPERSEDED].contains(&it.headline()));
             }
             _ => {}
         }

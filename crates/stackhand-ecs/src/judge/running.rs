@@ -3,7 +3,7 @@
 use aws_sdk_ecs::types::{Deployment, HealthStatus, Service, ServiceDeploymentStatus};
 
 use super::{Judge, Needs};
-use crate::done::{self, Awaiting, Running};
+use crate::done::{self, Awaiting};
 use crate::events;
 use crate::pending::{self, StuckTask};
 use crate::snapshot::{Read, TaskSet};
@@ -62,18 +62,20 @@ impl Judge<'_> {
         let earlier = self.state.census.take();
         let page =
             self.snapshot.page(TaskSet::Running, earlier.as_ref().map(|it| it.next.clone()))?;
-        let running = Running::among(page.described(TaskSet::Running)?, rollout);
+        let running = done::running(page.described(TaskSet::Running)?, rollout);
         if page.is_denied {
             return Ok(None);
         }
         self.state.pace.described(2 * page.arns.len());
         let is_whole = earlier.is_none() && page.next.is_none();
         let mut census = earlier.unwrap_or_default();
-        census.running += running.count();
-        census.healthy += running.having(&HealthStatus::Healthy);
-        census.unhealthy += running.having(&HealthStatus::Unhealthy);
+        let having =
+            |health| running.iter().filter(|it| it.health_status() == Some(health)).count();
+        census.running += running.len();
+        census.healthy += having(&HealthStatus::Healthy);
+        census.unhealthy += having(&HealthStatus::Unhealthy);
         // Of a long list only the latest start is kept, which can only lengthen the soak.
-        let start = running.complete_since(if is_whole { needed } else { running.count() });
+        let start = done::complete_since(&running, if is_whole { needed } else { running.len() });
         census.latest_start = census.latest_start.max(start.map(|at| at - rollout.since));
         if let Some(next) = page.next.clone() {
             self.state.census = Some(Census { next, ..census });

@@ -21,25 +21,6 @@ const HEALING_TIME: Millis = 180 * SECOND;
 /// A crash after this many seconds says nothing of how a task starts, and lengthens no soak.
 const START_UP: u32 = 900;
 
-/// How far this poll has got with the stopped tasks.
-#[derive(Clone, Copy, Default)]
-pub(super) enum Progress<'a> {
-    #[default]
-    Unread,
-    /// The list is as it was when it was last described.
-    Unchanged,
-    Described(&'a [Task]),
-}
-
-impl<'a> Progress<'a> {
-    pub(super) fn tasks(self) -> Option<&'a [Task]> {
-        match self {
-            Self::Described(tasks) => Some(tasks),
-            _ => None,
-        }
-    }
-}
-
 impl<'a> Judge<'a> {
     /// Brings the count up to date if that is due. Success is never declared on an old count, unless
     /// the list takes many polls and the deployment's own counts have shown no loss since.
@@ -48,7 +29,7 @@ impl<'a> Judge<'a> {
             return Ok(());
         }
         let is_catching_up = self.policy.is_onlooker && self.is_first;
-        if is_catching_up && matches!(self.stopped, Progress::Unread) {
+        if is_catching_up && !self.has_listed_stopped {
             self.state.request_scan();
         }
         let is_long = self.state.has_long_list;
@@ -80,19 +61,20 @@ impl<'a> Judge<'a> {
         let from = self.state.scan.as_ref().map(|scan| scan.next.clone());
         let page = self.snapshot.page(TaskSet::Stopped, from.clone())?;
         self.state.is_denied = page.is_denied;
-        match self.stopped {
-            Progress::Described(tasks) => return Ok(tasks),
-            Progress::Unchanged => {}
-            Progress::Unread => self.state.pace.listed(page.arns.len()),
+        if let Some(tasks) = self.stopped {
+            return Ok(tasks);
+        }
+        if !std::mem::replace(&mut self.has_listed_stopped, true) {
+            self.state.pace.listed(page.arns.len());
         }
         let is_whole = from.is_none() && page.next.is_none();
         let digest = if is_whole { Tally::digest_of(&page.arns, second) } else { 0 };
         if is_whole && digest == self.state.tally.digest && !for_evidence {
-            (self.stopped, self.state.scans_remaining) = (Progress::Unchanged, 0);
+            self.state.scans_remaining = 0;
             return Ok(&[]);
         }
         let stopped = page.described(TaskSet::Stopped)?;
-        self.stopped = Progress::Described(stopped);
+        self.stopped = Some(stopped);
         self.state.pace.described(page.arns.len());
 
         let failed = failures(stopped, self.rollout);
@@ -184,7 +166,7 @@ impl<'a> Judge<'a> {
         if proof.is_some() {
             self.read_stopped(true)?;
         }
-        let failed = failures(self.stopped.tasks().unwrap_or_default(), self.rollout);
+        let failed = failures(self.stopped.unwrap_or_default(), self.rollout);
         let (fatal, incomplete) = leading(&failed).map_or((false, false), |failure| {
             (failure.problem.is_fatal(), failure.is_incomplete(self.now))
         });
@@ -226,6 +208,6 @@ impl<'a> Judge<'a> {
     }
 
     pub(super) fn interrupted(&self) -> Option<Problem> {
-        interrupted(self.stopped.tasks()?, self.rollout)
+        interrupted(self.stopped?, self.rollout)
     }
 }
