@@ -1,6 +1,6 @@
 //! Delete: wait until the cluster is empty, then take it apart in order.
 
-use crate::instances::{self, Released};
+use crate::instances::{self, Round};
 use crate::{EcsCluster, live, occupants, owner};
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::types::Cluster;
@@ -40,12 +40,6 @@ struct Delete<'a> {
     request: Request,
     name: String,
     token: Option<String>,
-}
-
-/// How one round of the teardown ended.
-enum Round {
-    Released(usize),
-    Waiting(String),
 }
 
 impl Delete<'_> {
@@ -127,16 +121,13 @@ impl Delete<'_> {
         {
             return Ok(Round::Waiting(format!("waiting for {occupants} to go")));
         }
-        let step = match instances::release_some(self.handler, cluster).await {
-            Ok(Some(Released { count: 0, blocker })) => Ok(blocker
-                .unwrap_or_else(|| "waiting for container instances to deregister".to_owned())),
-            Ok(Some(released)) => return Ok(Round::Released(released.count)),
-            Ok(None) => remove(ecs, cluster).await.map(str::to_owned),
-            Err(error) => Err(error),
+        let step = match instances::release_some(self.handler, cluster).await.transpose() {
+            Some(released) => released,
+            None => remove(ecs, cluster).await.map(|why| Round::Waiting(why.to_owned())),
         };
         match step {
             Err(refusal) if may_pass(&refusal) => Ok(Round::Waiting(refusal.to_string())),
-            step => step.map(Round::Waiting).map_err(explain_refusal),
+            step => step.map_err(explain_refusal),
         }
     }
 }

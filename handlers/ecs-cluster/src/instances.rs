@@ -15,20 +15,15 @@ use stackhand_ecs::short_name;
 const BATCH: i32 = 50;
 const DRAINED_PER_CALL: usize = 10;
 
-/// What became of one batch.
-#[derive(Default)]
-pub(crate) struct Released {
-    pub(crate) count: usize,
-    /// Why one of the others is still registered.
-    pub(crate) blocker: Option<String>,
+/// How one round of the teardown ended.
+pub(crate) enum Round {
+    Released(usize),
+    Waiting(String),
 }
 
 /// Releases the first instances in the listing, or returns `None` if it is empty. Those that go
 /// make room for the next, so there is no position to store.
-pub(crate) async fn release_some(
-    handler: &EcsCluster,
-    cluster: &Cluster,
-) -> Result<Option<Released>> {
+pub(crate) async fn release_some(handler: &EcsCluster, cluster: &Cluster) -> Result<Option<Round>> {
     let (ecs, name) = (&handler.ecs, live::name(cluster));
     let listed = ecs.list_container_instances().cluster(name).max_results(BATCH).send().await?;
     let Some(arns) = listed.container_instance_arns.filter(|arns| !arns.is_empty()) else {
@@ -61,8 +56,8 @@ async fn deregister(
     cluster: &str,
     batch: &[ContainerInstance],
     held: &Held,
-) -> Result<Released> {
-    let mut released = Released::default();
+) -> Result<Round> {
+    let (mut released, mut blocker) = (0, None);
     for instance in batch {
         let arn = instance.container_instance_arn().unwrap_or_default();
         let id = instance.ec2_instance_id().unwrap_or(short_name(arn));
@@ -75,18 +70,19 @@ async fn deregister(
                 ecs.deregister_container_instance().cluster(cluster).container_instance(arn);
             match request.send().await.map_err(Error::from) {
                 Ok(_) => {
-                    released.count += 1;
+                    released += 1;
                     continue;
                 }
                 // It has gone by itself or is not ready to. The next listing will tell which.
                 Err(error) if error.code() == Code::InvalidRequest => {
                     format!("cannot be deregistered: {error}")
                 }
-                Err(error) if error.is_retryable() && released.count > 0 => break,
+                Err(error) if error.is_retryable() && released > 0 => break,
                 Err(error) => return Err(error),
             }
         };
-        released.blocker.get_or_insert(format!("container instance {id} {why}"));
+        blocker.get_or_insert(format!("container instance {id} {why}"));
     }
-    Ok(released)
+    let why = blocker.unwrap_or_else(|| "waiting for container instances to deregister".to_owned());
+    Ok(if released > 0 { Round::Released(released) } else { Round::Waiting(why) })
 }

@@ -18,7 +18,6 @@ mod update;
 use stackhand::{New, Op, Page, Request, Resource, Result, Stamped};
 use stackhand_ecs::short_name;
 use stackhand_lambda::SdkConfig;
-use std::sync::OnceLock;
 
 use model::Cluster;
 
@@ -42,18 +41,12 @@ use model::Cluster;
 pub struct EcsCluster {
     ecs: aws_sdk_ecs::Client,
     aws: SdkConfig,
-    auto_scaling: OnceLock<aws_sdk_autoscaling::Client>,
 }
 
 impl EcsCluster {
     /// A handler that calls AWS with this configuration.
     pub fn new(aws: &SdkConfig) -> Self {
-        Self { ecs: aws_sdk_ecs::Client::new(aws), aws: aws.clone(), auto_scaling: OnceLock::new() }
-    }
-
-    /// Only the delete of a cluster with managed instances needs this client.
-    fn auto_scaling(&self) -> &aws_sdk_autoscaling::Client {
-        self.auto_scaling.get_or_init(|| aws_sdk_autoscaling::Client::new(&self.aws))
+        Self { ecs: aws_sdk_ecs::Client::new(aws), aws: aws.clone() }
     }
 }
 

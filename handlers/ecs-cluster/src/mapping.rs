@@ -68,32 +68,20 @@ fn strategy_item(
 
 /// The properties of a live cluster.
 pub(crate) fn read(cluster: ecs::Cluster) -> Result<model::Cluster> {
-    let settings = cluster.settings.into_iter().flatten().map(|setting| model::ClusterSetting {
-        name: setting.name.map(|name| name.as_str().to_owned()),
-        value: setting.value,
-    });
-    let strategy = cluster.default_capacity_provider_strategy.into_iter().flatten().map(|item| {
-        model::CapacityProviderStrategyItem {
-            capacity_provider: Some(item.capacity_provider),
-            weight: Some(item.weight.into()),
-            base: Some(item.base.into()),
-        }
-    });
-    let tags = cluster
-        .tags
-        .into_iter()
-        .flatten()
-        .filter(|tag| !tag.key().is_some_and(|key| tags::RULES.is_reserved(key)));
-    let configuration = cluster.configuration.map(|it| wire::from_sdk(&it)).transpose()?;
+    let shown: model::Cluster = wire::from_sdk(&cluster)?;
+    let settings = cluster.settings().iter().map(|setting| wire::from_sdk(setting));
+    let mut tags = shown.tags.unwrap_or_default();
+    tags.retain(|tag| !tag.key.as_ref().is_some_and(|key| tags::RULES.is_reserved(key)));
+    let strategy = shown.default_capacity_provider_strategy.unwrap_or_default();
     Ok(model::Cluster {
+        cluster_settings: Some(settings.collect::<Result<_>>()?),
         arn: cluster.cluster_arn,
-        cluster_name: cluster.cluster_name,
-        capacity_providers: Some(cluster.capacity_providers.unwrap_or_default()),
-        default_capacity_provider_strategy: Some(strategy.collect()),
-        cluster_settings: Some(settings.collect()),
-        configuration: configuration.filter(|it| *it != model::ClusterConfiguration::default()),
+        cluster_name: shown.cluster_name,
+        capacity_providers: Some(shown.capacity_providers.unwrap_or_default()),
+        default_capacity_provider_strategy: Some(strategy),
+        configuration: shown.configuration.filter(|it| *it != Default::default()),
         // Write-only: ECS gives back an ARN for a name.
         service_connect_defaults: None,
-        tags: Some(tags.map(|tag| model::Tag { key: tag.key, value: tag.value }).collect()),
+        tags: Some(tags),
     })
 }

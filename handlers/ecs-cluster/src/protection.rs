@@ -49,7 +49,7 @@ impl Protection {
         if self.ids.is_empty() || (self.managed_groups.is_empty() && self.orphans.is_empty()) {
             return Ok(held);
         }
-        let client = handler.auto_scaling();
+        let client = aws_sdk_autoscaling::Client::new(&handler.aws);
         let describe =
             client.describe_auto_scaling_instances().set_instance_ids(Some(self.ids.clone()));
         let members = describe.send().await?.auto_scaling_instances.unwrap_or_default();

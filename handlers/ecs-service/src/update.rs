@@ -23,12 +23,6 @@ enum Sent {
     Ignored(Rollout, String),
 }
 
-struct Failure {
-    cause: Error,
-    /// Whether the service is known to be as it was.
-    is_refusal: bool,
-}
-
 /// Whether a call that failed so may have taken effect.
 fn is_unclear(cause: &Error) -> bool {
     cause.is_retryable() || cause.code() == Code::NotStabilized
@@ -62,45 +56,40 @@ pub(crate) async fn update(
 
 impl Update<'_> {
     async fn run(&self, op: &Op) -> Result<()> {
-        let plan = self.plan(op).await?;
-        if let Err(Failure { cause, is_refusal }) = self.deploy(op, &plan).await {
-            if !plan.changes.is_empty() {
-                let origin = self.previous.filter(|_| !plan.previous_has_failed);
-                let note = plan.changes.failed_tag(origin, is_refusal && !plan.follows_failure);
-                op.call("failed", |_| tags::note_failure(self.ecs, &self.arn, &note)).await.ok();
+        let plan = &self.plan(op).await?;
+        let time_left = op.time_left();
+        match step(op, plan, "update", || self.apply(plan, time_left)).await {
+            Ok(Sent::Accepted(rollout)) => {
+                let watch = policy::watch(self.want, &self.service, &rollout);
+                let watch = watch.started_at(self.request.started_at());
+                let shown = |live: &Live| self.shows_changes(plan, live);
+                if let Err(cause) = watch.wait(op, "steady", self.ecs, shown).await {
+                    return Err(self.fail(op, plan, Some(rollout), cause).await);
+                }
+                let Some(nonce) = self.retag.nonce() else { return Ok(()) };
+                step(op, plan, "nonce", || tags::note_nonce(self.ecs, &self.arn, &nonce)).await
             }
-            return Err(cause);
+            Ok(Sent::Ignored(rollout, why)) => {
+                Err(self.fail(op, plan, Some(rollout), Error::new(Code::InvalidRequest, why)).await)
+            }
+            Err(cause) => {
+                let sent = self.find_effect(op, plan, &cause).await;
+                Err(self.fail(op, plan, sent, cause).await)
+            }
         }
-        if let Some(nonce) = self.retag.nonce() {
-            step(op, &plan, "nonce", || tags::note_nonce(self.ecs, &self.arn, &nonce)).await?;
-        }
-        Ok(())
     }
 
-    async fn deploy(&self, op: &Op, plan: &Plan) -> Result<(), Failure> {
-        let time_left = op.time_left();
-        let (rollout, verdict) =
-            match step(op, plan, "update", || self.apply(plan, time_left)).await {
-                Err(cause) => {
-                    let sent = self.find_effect(op, plan, &cause).await;
-                    let is_refusal = sent.is_none() && !is_unclear(&cause);
-                    let cause = rollback::after_failure(self, op, plan, sent.as_ref(), cause).await;
-                    return Err(Failure { cause, is_refusal });
-                }
-                Ok(Sent::Ignored(rollout, why)) => {
-                    (rollout, Err(Error::new(Code::InvalidRequest, why)))
-                }
-                Ok(Sent::Accepted(rollout)) => {
-                    let watch = policy::watch(self.want, &self.service, &rollout);
-                    let watch = watch.started_at(self.request.started_at());
-                    let shown = |live: &Live| self.shows_changes(plan, live);
-                    (rollout, watch.wait(op, "steady", self.ecs, shown).await)
-                }
-            };
-        let Err(cause) = verdict else { return Ok(()) };
-        let sent = (!plan.changes.is_empty()).then_some(&rollout);
-        let cause = rollback::after_failure(self, op, plan, sent, cause).await;
-        Err(Failure { cause, is_refusal: false })
+    /// Takes back what was `sent`, and notes the failure for the next update.
+    async fn fail(&self, op: &Op, plan: &Plan, sent: Option<Rollout>, cause: Error) -> Error {
+        if plan.changes.is_empty() {
+            return rollback::after_failure(self, op, plan, None, cause).await;
+        }
+        let is_refusal = sent.is_none() && !is_unclear(&cause) && !plan.follows_failure;
+        let cause = rollback::after_failure(self, op, plan, sent.as_ref(), cause).await;
+        let origin = self.previous.filter(|_| !plan.previous_has_failed);
+        let note = plan.changes.failed_tag(origin, is_refusal);
+        op.call("failed", |_| tags::note_failure(self.ecs, &self.arn, &note)).await.ok();
+        cause
     }
 
     /// A call that failed may have taken effect: if its answer was lost, or that of an earlier try.

@@ -23,7 +23,7 @@ pub(crate) async fn known(ecs: &Client, op: &Op, arn: &str, last: Option<&Task>)
         patience: if is_old { Duration::ZERO } else { STALE_FOR },
         default_timeout: last.map_or(LONGEST_TIMEOUT, run::timeout),
     };
-    settle(ecs, op, &search, || run::describe(ecs, arn, search.cluster)).await.map(drop)
+    wait(ecs, op, &search, || run::describe(ecs, arn, search.cluster)).await.map(drop)
 }
 
 /// Waits for the tasks of an update that was cancelled or failed, if it had started any.
@@ -34,23 +34,10 @@ pub(crate) async fn unreported(ecs: &Client, op: &Op, properties: &Task) -> Resu
         or_unseen(found.map(|tasks| tasks.into_iter().find(|task| !run::has_ended(task))))
     };
     let mut search = Search::of(properties, STALE_FOR);
-    while settle(ecs, op, &search, look).await? {
+    while wait(ecs, op, &search, look).await? {
         search.patience = Duration::ZERO;
     }
     Ok(())
-}
-
-/// Waits for the task that the first `look` shows, if any.
-pub(crate) async fn found_at_once<Look>(
-    ecs: &Client,
-    op: &Op,
-    properties: &Task,
-    look: impl Fn() -> Look + Sync,
-) -> Result<()>
-where
-    Look: Future<Output = Result<Option<LiveTask>>> + Send,
-{
-    settle(ecs, op, &Search::of(properties, Duration::ZERO), look).await.map(drop)
 }
 
 /// Takes a refused read for one that found nothing, so that it fails no rollback. A new task is
@@ -65,7 +52,7 @@ pub(crate) fn or_unseen<T>(read: Result<Option<T>>) -> Result<Option<T>> {
     }
 }
 
-struct Search<'a> {
+pub(crate) struct Search<'a> {
     cluster: Option<&'a str>,
     /// How long reads must show no task.
     patience: Duration,
@@ -74,13 +61,13 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    fn of(properties: &'a Task, patience: Duration) -> Self {
+    pub(crate) fn of(properties: &'a Task, patience: Duration) -> Self {
         Self { cluster: properties.cluster.as_deref(), patience, default_timeout: LONGEST_TIMEOUT }
     }
 }
 
-/// Returns whether there was a task to wait for.
-async fn settle<Look>(
+/// Waits for the task that `look` shows. Returns whether there was one.
+pub(crate) async fn wait<Look>(
     ecs: &Client,
     op: &Op,
     search: &Search<'_>,

@@ -3,13 +3,16 @@
 //! A rollback looks like any other update, and ECS forgets a task after an hour. So the physical id
 //! says which properties its task had, and a return to those runs nothing.
 
+use std::time::Duration;
+
 use aws_sdk_ecs::Client;
 use stackhand::{Check, Code, Error, Op, Result, mins};
 use stackhand_ecs::Problem;
 
 use crate::identity::{Identity, fingerprint};
 use crate::model::Task;
-use crate::{run, settle};
+use crate::run;
+use crate::settle::{self, Search};
 
 pub(crate) async fn update(
     ecs: &Client,
@@ -42,7 +45,7 @@ pub(crate) async fn update(
 /// revision's task during a rollback needs proof.
 async fn has_failed(ecs: &Client, op: &Op, arn: &str, want: &Task) -> Result<bool> {
     let look = async || settle::or_unseen(run::describe(ecs, arn, want.cluster.as_deref()).await);
-    settle::found_at_once(ecs, op, want, look).await?;
+    settle::wait(ecs, op, &Search::of(want, Duration::ZERO), look).await?;
     let judge = async || {
         let Some(task) = look().await? else { return Ok(Check::ready(false)) };
         if !run::has_ended(&task) {

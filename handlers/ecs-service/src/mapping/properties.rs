@@ -49,17 +49,11 @@ enum Shown {
     Nowhere,
 }
 
-enum Reset {
-    /// ECS keeps what it has.
-    Never,
-    EmptyList,
-    /// A value that may depend on the template's other properties.
-    To(fn(&Value) -> Value),
-}
+/// What a property goes back to, given the template that dropped it. Null if ECS keeps what it has.
+type Reset = fn(&Value) -> Value;
 
 /// In the order of the properties' numbers.
 pub(super) const UPDATABLE: [Row; 21] = {
-    use Reset::{EmptyList, Never, To};
     use Shown::{Nowhere, OnDeployment};
     macro_rules! row {
         ($name:ident, $reset:expr) => {
@@ -67,31 +61,31 @@ pub(super) const UPDATABLE: [Row; 21] = {
         };
     }
     [
-        row!(TaskDefinition, Never).deploying(),
+        row!(TaskDefinition, |_| Value::Null).deploying(),
         // Dropping the count is how a template hands it over to autoscaling.
-        row!(DesiredCount, Never),
-        row!(CapacityProviderStrategy, EmptyList).deploying(),
-        row!(NetworkConfiguration, To(|_| json!({}))).deploying(),
-        row!(LoadBalancers, EmptyList).deploying(),
-        row!(ServiceRegistries, EmptyList).deploying(),
-        row!(PlatformVersion, To(latest_platform)).deploying(),
-        row!(DeploymentConfiguration, To(|_| json!({}))),
-        row!(DeploymentController, To(|_| json!({ "Type": "ECS" }))),
-        row!(AvailabilityZoneRebalancing, To(rebalancing_where_allowed)),
-        row!(EnableECSManagedTags, To(|_| json!(false))),
-        row!(EnableExecuteCommand, To(|_| json!(false))),
-        row!(HealthCheckGracePeriodSeconds, To(|_| json!(0))),
-        row!(PlacementConstraints, EmptyList),
-        row!(PlacementStrategies, EmptyList),
-        row!(PropagateTags, To(|_| json!("NONE"))),
-        row!(VpcLatticeConfigurations, EmptyList).deploying().shown(OnDeployment),
-        row!(VolumeConfigurations, EmptyList).deploying().shown(OnDeployment).write_only(),
-        row!(ServiceConnectConfiguration, To(|_| json!({ "Enabled": false })))
+        row!(DesiredCount, |_| Value::Null),
+        row!(CapacityProviderStrategy, |_| json!([])).deploying(),
+        row!(NetworkConfiguration, |_| json!({})).deploying(),
+        row!(LoadBalancers, |_| json!([])).deploying(),
+        row!(ServiceRegistries, |_| json!([])).deploying(),
+        row!(PlatformVersion, latest_platform).deploying(),
+        row!(DeploymentConfiguration, |_| json!({})),
+        row!(DeploymentController, |_| json!({ "Type": "ECS" })),
+        row!(AvailabilityZoneRebalancing, rebalancing_where_allowed),
+        row!(EnableECSManagedTags, |_| json!(false)),
+        row!(EnableExecuteCommand, |_| json!(false)),
+        row!(HealthCheckGracePeriodSeconds, |_| json!(0)),
+        row!(PlacementConstraints, |_| json!([])),
+        row!(PlacementStrategies, |_| json!([])),
+        row!(PropagateTags, |_| json!("NONE")),
+        row!(VpcLatticeConfigurations, |_| json!([])).deploying().shown(OnDeployment),
+        row!(VolumeConfigurations, |_| json!([])).deploying().shown(OnDeployment).write_only(),
+        row!(ServiceConnectConfiguration, |_| json!({ "Enabled": false }))
             .deploying()
             .shown(OnDeployment)
             .write_only(),
-        row!(GatewayConnectors, EmptyList).shown(Nowhere).write_only(),
-        row!(Monitoring, To(standard_monitoring)).shown(Nowhere).write_only(),
+        row!(GatewayConnectors, |_| json!([])).shown(Nowhere).write_only(),
+        row!(Monitoring, standard_monitoring).shown(Nowhere).write_only(),
     ]
 };
 
@@ -132,7 +126,7 @@ impl Row {
     }
 
     pub(super) fn is_list(&self) -> bool {
-        matches!(self.reset, Reset::EmptyList)
+        (self.reset)(&Value::Null).is_array()
     }
 
     /// The value in `service`: null if it has none, `None` if ECS does not tell.
@@ -157,12 +151,7 @@ impl Row {
 
     /// `value`, or if that is null, what resets this property in `template`: null if nothing does.
     pub(super) fn or_reset(&self, value: &Value, template: &Value) -> Value {
-        match self.reset {
-            _ if !value.is_null() => value.clone(),
-            Reset::Never => Value::Null,
-            Reset::EmptyList => json!([]),
-            Reset::To(reset) => reset(template),
-        }
+        if value.is_null() { (self.reset)(template) } else { value.clone() }
     }
 
     /// What ECS fills in inside `value`. A list holds the defaults of each item.
