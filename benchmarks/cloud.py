@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from . import fixtures
-from .loopback import Request, Response, Server, serving
+from .loopback import Request, Response, serving
 
 JSON = {"Content-Type": "application/x-amz-json-1.1"}
 
@@ -23,11 +23,11 @@ def operation(request: Request) -> str:
 
 
 class Cloud:
-    #: Apart, since on AWS each costs a connection and a handshake of its own.
-    ecs: Server
-    events: Server
-    table: Server
-    bucket: Server
+    #: The servers' addresses. They are apart, since on AWS each costs a handshake of its own.
+    ecs: str
+    events: str
+    table: str
+    bucket: str
 
     def __init__(self) -> None:
         self._requests: list[Request] = []
@@ -75,15 +75,11 @@ class Cloud:
         taken, self._requests = self._requests, []
         return taken
 
-    def busy_seconds(self) -> float:
-        servers = (self.ecs, self.events, self.table, self.bucket)
-        return sum(it.busy_seconds for it in servers)
-
     def env(self) -> dict[str, str]:
         return {
-            "AWS_ENDPOINT_URL": f"https://{self.events.address}",
-            "AWS_ENDPOINT_URL_ECS": f"https://{self.ecs.address}",
-            "AWS_ENDPOINT_URL_DYNAMODB": f"https://{self.table.address}",
+            "AWS_ENDPOINT_URL": f"https://{self.events}",
+            "AWS_ENDPOINT_URL_ECS": f"https://{self.ecs}",
+            "AWS_ENDPOINT_URL_DYNAMODB": f"https://{self.table}",
             "STACKHAND_TABLE": "stackhand",
         }
 

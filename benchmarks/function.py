@@ -98,7 +98,7 @@ def cold_start(
     log = work / "functions.log"
     with serving(function.runtime_api) as api, log.open("a", encoding="utf-8") as lines:
         env = env | {
-            "AWS_LAMBDA_RUNTIME_API": api.address,
+            "AWS_LAMBDA_RUNTIME_API": api,
             "AWS_LAMBDA_FUNCTION_NAME": "handler",
             "AWS_LAMBDA_FUNCTION_VERSION": "$LATEST",
             "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "256",

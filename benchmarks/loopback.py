@@ -1,4 +1,4 @@
-"""An HTTP server that adds as little as it can to a measure, and counts what it adds."""
+"""An HTTP server that adds as little as it can to a measure."""
 
 import socket
 import ssl
@@ -33,37 +33,36 @@ class Response:
         return f"HTTP/1.1 {self.status} Status\r\n{lines}\r\n".encode() + self.body
 
 
-class Server:
-    def __init__(
-        self, answer: Callable[[Request], Response], tls: ssl.SSLContext | None
-    ) -> None:
-        self._answer = answer
-        self._tls = tls
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
-        #: The CPU time spent on handshakes and requests so far.
-        self.busy_seconds = 0.0
+Answer = Callable[[Request], Response]
 
-    def accept(self) -> None:
+
+@contextmanager
+def serving(answer: Answer, tls: ssl.SSLContext | None = None) -> Iterator[str]:
+    """Gives the server's host and port."""
+
+    def accept() -> None:
         with suppress(OSError):
             while True:
-                peer, _ = self.listener.accept()
-                threading.Thread(target=self._talk, args=[peer], daemon=True).start()
+                talk = (listener.accept()[0], answer, tls)
+                threading.Thread(target=_talk, args=talk, daemon=True).start()
 
-    def _talk(self, peer: socket.socket) -> None:
-        # Nagle's algorithm would hold an answer back for a delayed acknowledgement.
-        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        counted = 0.0
-        with suppress(OSError):
-            if self._tls:
-                peer = self._tls.wrap_socket(peer, server_side=True)
-            with peer, peer.makefile("rb") as stream:
-                while request := _read(stream):
-                    answer = self._answer(request).encoded()
-                    spent = time.thread_time()
-                    self.busy_seconds += spent - counted
-                    counted = spent
-                    peer.sendall(answer)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        try:
+            yield f"127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+
+
+def _talk(peer: socket.socket, answer: Answer, tls: ssl.SSLContext | None) -> None:
+    # Nagle's algorithm would hold an answer back for a delayed acknowledgement.
+    peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with suppress(OSError):
+        if tls:
+            peer = tls.wrap_socket(peer, server_side=True)
+        with peer, peer.makefile("rb") as stream:
+            while request := _read(stream):
+                peer.sendall(answer(request).encoded())
 
 
 def _read(stream: BufferedIOBase) -> Request | None:
@@ -76,16 +75,3 @@ def _read(stream: BufferedIOBase) -> Request | None:
         headers[name.lower()] = value.strip()
     body = stream.read(int(headers.get("content-length", 0)))
     return Request(first[0], first[1], headers, body, time.perf_counter())
-
-
-@contextmanager
-def serving(
-    answer: Callable[[Request], Response], tls: ssl.SSLContext | None = None
-) -> Iterator[Server]:
-    server = Server(answer, tls)
-    threading.Thread(target=server.accept, daemon=True).start()
-    with server.listener:
-        try:
-            yield server
-        finally:
-            server.listener.shutdown(socket.SHUT_RDWR)

@@ -25,11 +25,8 @@ class Samples:
 
     cold: list[float] = field(default_factory=list)
     warm: list[float] = field(default_factory=list)
-    #: The HTTPS servers' CPU time, which is a part of each of those.
-    cold_servers: list[float] = field(default_factory=list)
-    warm_servers: list[float] = field(default_factory=list)
-    cold_mebibytes: list[float] = field(default_factory=list)
-    warm_mebibytes: list[float] = field(default_factory=list)
+    #: The peak of a cold start.
+    mebibytes: list[float] = field(default_factory=list)
     #: The requests of a cold start.
     calls: Counter[str] = field(default_factory=Counter)
 
@@ -42,27 +39,24 @@ class Bench:
 
     def reads(self, subject: Subject, samples: Samples) -> None:
         """One process: a cold READ and some warm ones, each with its own credentials."""
-        caller, busy = Credentials(), self.cloud.busy_seconds()
+        caller = Credentials()
         event = fixtures.read_event(caller)
         with cold_start(subject, self.env, self.work, event) as (function, first):
             samples.cold.append(self._checked_read(first, caller))
-            samples.cold_servers.append((self.cloud.busy_seconds() - busy) * 1000)
-            samples.cold_mebibytes.append(function.peak_mebibytes())
+            samples.mebibytes.append(function.peak_mebibytes())
             for _ in range(WARM_EVENTS):
-                caller, busy = Credentials(), self.cloud.busy_seconds()
+                caller = Credentials()
                 invocation = function.invoke(fixtures.read_event(caller))
                 samples.warm.append(self._checked_read(invocation, caller))
-                samples.warm_servers.append((self.cloud.busy_seconds() - busy) * 1000)
-            samples.warm_mebibytes.append(function.peak_mebibytes())
 
     def creates(self, subject: Subject, samples: Samples) -> None:
         """One process: a cold `Custom::` create and a warm one."""
-        event = fixtures.create_event(self.cloud.bucket.address)
+        event = fixtures.create_event(self.cloud.bucket)
         with cold_start(subject, self.env, self.work, event) as (function, first):
             requests = self.cloud.take_requests()
             samples.calls = Counter(map(operation, requests))
             samples.cold.append(_checked_create(event, first, requests))
-            event = fixtures.create_event(self.cloud.bucket.address)
+            event = fixtures.create_event(self.cloud.bucket)
             second = function.invoke(event)
             requests = self.cloud.take_requests()
             samples.warm.append(_checked_create(event, second, requests))
@@ -73,9 +67,6 @@ class Bench:
             raise Failure(f"a READ answered {answer}")
         wanted = fixtures.PROPERTIES | {"ServiceArn": fixtures.SERVICE_ARN}
         model = answer["resourceModel"]
-        # A template may name a task definition either way.
-        if model.get("TaskDefinition") == fixtures.DEFINITION.rpartition("/")[2]:
-            model["TaskDefinition"] = fixtures.DEFINITION
         for name, value in wanted.items():
             expect(f"A READ's {name}", model.get(name), value)
         expect("A READ's calls", list(map(operation, requests)), ["DescribeServices"])

@@ -3,11 +3,11 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median, quantiles
 
-from .processes import WARM_EVENTS, Samples
+from .processes import Samples
 
 
 def machine() -> str:
@@ -20,37 +20,26 @@ def machine() -> str:
 
 
 def process_tables(reads: dict[str, Samples], creates: dict[str, Samples]) -> list[str]:
-    read_heads = ["READ", "Cold, ms", "Warm, ms", "Of those, the server"]
-    read_heads += ["Peak MiB", f"After {WARM_EVENTS} more"]
-    read_rows = [
-        [
-            name,
-            _spread(it.cold),
-            _spread(it.warm),
-            f"{median(it.cold_servers):.1f} and {median(it.warm_servers):.2f}",
-            f"{median(it.cold_mebibytes):.1f}",
-            f"{median(it.warm_mebibytes):.1f}",
-        ]
-        for name, it in reads.items()
+    def memory(samples: Samples) -> str:
+        return f"{median(samples.mebibytes):.1f}"
+
+    def requests(samples: Samples) -> str:
+        return ", ".join(f"{count} {call}" for call, count in samples.calls.items())
+
+    return [
+        _table("READ", reads, "Peak MiB", memory),
+        _table("`Custom::` create", creates, "Requests when cold", requests),
     ]
-    create_heads = ["`Custom::` create", "Cold, ms", "Warm, ms", "Requests when cold"]
-    create_rows = [
-        [
-            name,
-            _spread(it.cold),
-            _spread(it.warm),
-            ", ".join(f"{count} {call}" for call, count in it.calls.items()),
-        ]
-        for name, it in creates.items()
-    ]
-    return [table(read_heads, read_rows), table(create_heads, create_rows)]
 
 
-def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
-    lines = [heads, ["-" * width for width in widths], *rows]
-    padded = (" | ".join(map(str.ljust, line, widths)) for line in lines)
-    return "\n".join(f"| {line} |" for line in padded)
+def _table(
+    title: str, subjects: dict[str, Samples], head: str, cell: Callable[[Samples], str]
+) -> str:
+    """The times of each subject, and one more column."""
+    lines = [f"| {title} | Cold, ms | Warm, ms | {head} |", "|---|---|---|---|"]
+    for name, it in subjects.items():
+        lines += [f"| {name} | {_spread(it.cold)} | {_spread(it.warm)} | {cell(it)} |"]
+    return "\n".join(lines)
 
 
 def _spread(values: list[float]) -> str:

@@ -4,8 +4,7 @@ use std::iter::repeat_n;
 use std::time::Duration;
 
 use aws_sdk_ecs::Client;
-use aws_sdk_ecs::types::builders::DeploymentCircuitBreakerBuilder;
-use aws_sdk_ecs::types::{DeploymentConfiguration, ThresholdConfiguration, ThresholdType};
+use serde_json::{Value, json};
 use stackhand::mins;
 use stackhand_sim::{Ecs, Fate, Placement};
 use stackhand_wait::{Verdict, Wait};
@@ -14,7 +13,7 @@ use tokio::time::sleep;
 use crate::Result;
 use crate::plain_stack::{PlainStack, STACK};
 use crate::report::{self, median};
-use crate::service::{CLUSTER, NAME, REVISION, SHIFTS, account, definition};
+use crate::service::{self, REVISION, SHIFTS, account, definition};
 
 /// The numbers of tasks. A cell has a figure for each.
 const SIZES: [u8; 3] = [1, 2, 10];
@@ -99,12 +98,15 @@ impl Update {
         } else {
             median(ours)
         };
-        Ok([ours, self.rolled_back_after(false).await?, self.rolled_back_after(true).await?])
+        let default = json!({"Enable": true, "Rollback": true, "ResetOnHealthyTask": true});
+        let mut tuned = json!({"Enable": true, "Rollback": true, "ResetOnHealthyTask": false});
+        tuned["ThresholdConfiguration"] = json!({"Type": "COUNT", "Value": 1});
+        Ok([ours, self.rolled_back_after(default).await?, self.rolled_back_after(tuned).await?])
     }
 
     /// By a wait whose polls begin `shift` late. It cancels, unless the stack is complete by then.
     async fn failed_after(&self, shift: Duration) -> Result<f64> {
-        let (ecs, began) = self.begin(None).await?;
+        let (ecs, began) = self.begin(&json!({})).await?;
         let stack = PlainStack::updating(&ecs);
         sleep(shift).await;
         let wait = Wait::latest(STACK).cancel_on_failure().timeout(PATIENCE);
@@ -113,37 +115,24 @@ impl Update {
         Ok(seconds(began, stack.cancelled_at.get().copied().or(failed_at)))
     }
 
-    async fn rolled_back_after(&self, is_tuned: bool) -> Result<f64> {
-        let (ecs, began) = self.begin(Some(breaker(is_tuned)?)).await?;
+    async fn rolled_back_after(&self, breaker: Value) -> Result<f64> {
+        let (ecs, began) = self.begin(&json!({"DeploymentCircuitBreaker": breaker})).await?;
         sleep(PATIENCE).await;
         Ok(seconds(began, ecs.rollbacks().first().copied()))
     }
 
-    async fn begin(&self, policy: Option<DeploymentConfiguration>) -> Result<(Ecs, Duration)> {
+    async fn begin(&self, configuration: &Value) -> Result<(Ecs, Duration)> {
         let ecs = account();
         let client = Client::new(&ecs.config());
-        let create = client.create_service().cluster(CLUSTER).service_name(NAME);
-        let create = create.task_definition(definition(1)).desired_count(self.tasks.into());
-        create.set_deployment_configuration(policy).send().await?;
+        service::create(&client, 1, self.tasks.into(), configuration).await?;
         sleep(mins(2)).await;
 
         let began = ecs.elapsed();
         ecs.script(&definition(REVISION), self.fates.clone());
         ecs.block_placement(Placement::insufficient_memory().until(began + self.shortage));
-        let update = client.update_service().cluster(CLUSTER).service(NAME);
-        update.task_definition(definition(REVISION)).send().await?;
+        service::update(&client, REVISION).await?;
         Ok((ecs, began))
     }
-}
-
-/// As it comes, or at its fastest.
-fn breaker(is_tuned: bool) -> Result<DeploymentConfiguration> {
-    let first_failure =
-        ThresholdConfiguration::builder().r#type(ThresholdType::Count).value(1).build()?;
-    let breaker = DeploymentCircuitBreakerBuilder::default().enable(true).rollback(true);
-    let breaker = breaker.reset_on_healthy_task(!is_tuned);
-    let breaker = breaker.set_threshold_configuration(is_tuned.then_some(first_failure));
-    Ok(DeploymentConfiguration::builder().deployment_circuit_breaker(breaker.build()).build())
 }
 
 fn seconds(began: Duration, at: Option<Duration>) -> f64 {

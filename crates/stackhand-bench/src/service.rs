@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use aws_sdk_ecs::Client;
+use aws_sdk_ecs::types::DeploymentConfiguration;
 use serde_json::{Value, json};
+use stackhand_ecs::wire;
 use stackhand_sim::{Ecs, Quirk};
 use stackhand_test::Outcome;
 
@@ -36,6 +39,24 @@ pub(crate) fn properties(revision: u32, tasks: i32) -> Value {
         "TaskDefinition": definition(revision),
         "DesiredCount": tasks,
     })
+}
+
+/// Creates it without our handler. `configuration` is spelt as in a template.
+pub(crate) async fn create(
+    ecs: &Client,
+    revision: u32,
+    tasks: i32,
+    configuration: &Value,
+) -> Result<()> {
+    let configuration = wire::to_sdk(configuration, DeploymentConfiguration::deserialize)?;
+    let create = ecs.create_service().cluster(CLUSTER).service_name(NAME).desired_count(tasks);
+    let create = create.task_definition(definition(revision));
+    Ok(create.deployment_configuration(configuration).send().await.map(drop)?)
+}
+
+pub(crate) async fn update(ecs: &Client, revision: u32) -> Result<()> {
+    let update = ecs.update_service().cluster(CLUSTER).service(NAME);
+    Ok(update.task_definition(definition(revision)).send().await.map(drop)?)
 }
 
 /// The cost of an operation that went wrong would mean nothing.

@@ -4,23 +4,20 @@ use std::time::Duration;
 
 use aws_sdk_ecs::Client;
 use aws_sdk_ecs::client::Waiters;
-use aws_sdk_ecs::types::{DeploymentAlarms, DeploymentCircuitBreaker, DeploymentConfiguration};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture};
 use aws_smithy_runtime_api::client::waiters::error::WaiterError;
 use aws_types::SdkConfig;
 use aws_types::sdk_config::StalledStreamProtectionConfig;
 use ecs_service::EcsService;
-use serde_json::json;
 use stackhand::{mins, secs};
 use stackhand_sim::Ecs;
 use stackhand_test::{Protocol, Stack, intercept};
 use tokio::time::sleep;
 
-use super::scenarios::{Meddler, Scenario};
+use super::scenarios::Scenario;
 use crate::Result;
-use crate::service::{CLUSTER, NAME, REVISION, account, definition, properties, succeeded};
+use crate::service::{self, CLUSTER, NAME, REVISION, account, properties, succeeded};
 
-const ALARM: &str = "errors";
 const TASKS: i32 = 2;
 /// The AWS CLI's and boto3's schedule, whose length the Rust waiter gets too.
 const CLI_POLLS: u32 = 40;
@@ -43,15 +40,19 @@ impl Judge {
     pub(super) async fn run(self, scenario: &Scenario, shift: Duration) -> Result<Verdict> {
         let ecs = account();
         let aws = answering_late(&ecs, shift);
+        let configuration = scenario.configuration();
         let Self::Handler(protocol) = self else {
             let client = Client::new(&aws);
             if scenario.is_update {
-                deploy(&client, false, 1, scenario.meddler).await?;
+                service::create(&client, 1, TASKS, &configuration).await?;
                 sleep(mins(2)).await;
             }
             let judging = async {
                 let began = ecs.elapsed();
-                deploy(&client, scenario.is_update, REVISION, scenario.meddler).await?;
+                match scenario.is_update {
+                    true => service::update(&client, REVISION).await?,
+                    false => service::create(&client, REVISION, TASKS, &configuration).await?,
+                }
                 let is_stable = match self {
                     Self::RustWaiter => rust_waiter(&client).await?,
                     _ => cli_waiter(&client).await?,
@@ -61,15 +62,19 @@ impl Judge {
             return observe(&ecs, scenario, judging).await;
         };
 
+        let template = |revision| {
+            let mut template = properties(revision, TASKS);
+            template["DeploymentConfiguration"] = configuration.clone();
+            template
+        };
         let mut stack = Stack::new(protocol, EcsService::new, &aws);
         if scenario.is_update {
-            succeeded(stack.create(template(1, scenario.meddler)).await)?;
+            succeeded(stack.create(template(1)).await)?;
         }
         let judging = async {
-            let template = template(REVISION, scenario.meddler);
             let outcome = match scenario.is_update {
-                true => stack.update(template).await,
-                false => stack.create(template).await,
+                true => stack.update(template(REVISION)).await,
+                false => stack.create(template(REVISION)).await,
             };
             // A rollback begins with the verdict. Its length is ECS's, and a waiter makes none.
             let mut progress = outcome.progress().iter();
@@ -105,47 +110,6 @@ fn answering_late(ecs: &Ecs, delay: Duration) -> SdkConfig {
     });
     // The SDK would take a late answer for a stalled one.
     aws.into_builder().stalled_stream_protection(StalledStreamProtectionConfig::disabled()).build()
-}
-
-fn template(revision: u32, meddler: Option<Meddler>) -> serde_json::Value {
-    let mut template = properties(revision, TASKS);
-    template["DeploymentConfiguration"] = match meddler {
-        None | Some(Meddler::Colleague) => json!({}),
-        Some(Meddler::CircuitBreaker) => {
-            json!({"DeploymentCircuitBreaker": {"Enable": true, "Rollback": true}})
-        }
-        Some(Meddler::Alarm) => {
-            json!({"Alarms": {"Enable": true, "Rollback": true, "AlarmNames": [ALARM]}})
-        }
-    };
-    template
-}
-
-async fn deploy(
-    ecs: &Client,
-    is_update: bool,
-    revision: u32,
-    meddler: Option<Meddler>,
-) -> Result<()> {
-    if is_update {
-        let update = ecs.update_service().cluster(CLUSTER).service(NAME);
-        update.task_definition(definition(revision)).send().await?;
-        return Ok(());
-    }
-    let configuration = DeploymentConfiguration::builder();
-    let configuration = match meddler {
-        None | Some(Meddler::Colleague) => configuration,
-        Some(Meddler::CircuitBreaker) => configuration.deployment_circuit_breaker(
-            DeploymentCircuitBreaker::builder().enable(true).rollback(true).build(),
-        ),
-        Some(Meddler::Alarm) => configuration.alarms(
-            DeploymentAlarms::builder().enable(true).rollback(true).alarm_names(ALARM).build()?,
-        ),
-    };
-    let create = ecs.create_service().cluster(CLUSTER).service_name(NAME).desired_count(TASKS);
-    let create = create.deployment_configuration(configuration.build());
-    create.task_definition(definition(revision)).send().await?;
-    Ok(())
 }
 
 /// A time-out counts as a verdict of failure.

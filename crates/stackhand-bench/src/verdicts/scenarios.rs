@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use aws_sdk_ecs::Client;
+use serde_json::{Value, json};
 use stackhand::{mins, secs};
 use stackhand_sim::{Ecs, Fate, Placement, Quirk};
 use tokio::time::sleep;
 
 use crate::Result;
-use crate::service::{CLUSTER, NAME, REVISION, definition};
+use crate::service::{self, NAME, REVISION, definition};
 
 const MEDDLING_TIME: Duration = secs(25);
 
@@ -18,12 +19,12 @@ pub(super) struct Scenario {
     pub(super) is_good: bool,
     /// Runs just before the deployment.
     pub(super) set_up: fn(&Ecs),
-    pub(super) meddler: Option<Meddler>,
+    meddler: Option<Meddler>,
 }
 
 /// What else acts on the deployment.
 #[derive(Clone, Copy)]
-pub(super) enum Meddler {
+enum Meddler {
     CircuitBreaker,
     Alarm,
     Colleague,
@@ -81,6 +82,19 @@ pub(super) fn all() -> Vec<Scenario> {
 }
 
 impl Scenario {
+    /// The service's `DeploymentConfiguration`.
+    pub(super) fn configuration(&self) -> Value {
+        match self.meddler {
+            None | Some(Meddler::Colleague) => json!({}),
+            Some(Meddler::CircuitBreaker) => {
+                json!({"DeploymentCircuitBreaker": {"Enable": true, "Rollback": true}})
+            }
+            Some(Meddler::Alarm) => {
+                json!({"Alarms": {"Enable": true, "Rollback": true, "AlarmNames": ["errors"]}})
+            }
+        }
+    }
+
     /// What others do while the deployment runs.
     pub(super) async fn meddle(&self, ecs: &Ecs) -> Result<()> {
         match self.meddler {
@@ -90,8 +104,7 @@ impl Scenario {
             }
             Some(Meddler::Colleague) => {
                 sleep(MEDDLING_TIME).await;
-                let update = Client::new(&ecs.config()).update_service().cluster(CLUSTER);
-                update.service(NAME).task_definition(definition(REVISION + 1)).send().await?;
+                service::update(&Client::new(&ecs.config()), REVISION + 1).await?;
             }
             Some(Meddler::CircuitBreaker) | None => {}
         }
