@@ -1,13 +1,12 @@
 """One region of AWS, or of an emulator, as the AWS CLI reaches it."""
 
 import json
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .script import Failure, T, Word, run
+from .script import Failure, T, Word, run, wait_for
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,13 @@ class Cloud:
         """How long a stack operation may take. A busy emulator can miss a wake-up."""
         return 300 if self.is_emulated else 1800
 
-    def pause(self) -> None:
-        time.sleep(1 if self.is_emulated else 10)
+    @property
+    def pause_seconds(self) -> int:
+        """A pace of polls that AWS does not throttle."""
+        return 1 if self.is_emulated else 10
 
     def wait_for(self, what: str, look: Callable[[], T | None]) -> T:
-        """Returns the first thing that `look` finds, at a pace that AWS does not throttle."""
-        deadline = time.monotonic() + self.operation_seconds
-        while not (found := look()):
-            if time.monotonic() > deadline:
-                raise Failure(f"waited {self.operation_seconds} s for {what}")
-            self.pause()
-        return found
+        return wait_for(what, look, self.operation_seconds, self.pause_seconds)
 
     def aws_text(self, *arguments: Word, seconds: int = 180) -> str:
         endpoint = ["--endpoint-url", self.url] if self.url else []

@@ -5,7 +5,6 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from . import tools
@@ -15,15 +14,11 @@ from .script import Failure, Word, started, step, wait_for
 HOST = "127.0.0.1"
 REGION = "us-east-1"
 ACCOUNT = "000000000000"
-
-
-@dataclass(frozen=True)
-class Emulator(Cloud):
-    log: Path
+LOG = "ministack.log"
 
 
 @contextmanager
-def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Emulator]:
+def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Cloud]:
     """Runs an empty ministack. A failure leaves its functions' logs in `work`.
 
     Its tasks run for ever, unless `tasks_exit`: see ministack_with_exits.py.
@@ -55,9 +50,7 @@ def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Emulator]:
         # Without Docker it runs functions as processes, and only pretends to run tasks.
         "DOCKER_HOST": f"unix://{work}/no-docker.sock",
     }
-    emulator = Emulator(
-        url, REGION, env, work, installed / "aws", work / "ministack.log"
-    )
+    emulator = Cloud(url, REGION, env, work, installed / "aws")
     # Isolated, so that the wrapper's neighbours hide none of ministack's modules.
     wrapped: tuple[Word, ...] = (
         installed / "python",
@@ -65,7 +58,7 @@ def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Emulator]:
         Path(__file__).with_name("ministack_with_exits.py"),
     )
     with (
-        emulator.log.open("w", encoding="utf-8") as log,
+        (work / LOG).open("w", encoding="utf-8") as log,
         started(
             *(wrapped if tasks_exit else [installed / "ministack"]),
             env=env | settings,
@@ -77,7 +70,7 @@ def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Emulator]:
 
         def answers() -> bool:
             if server.poll() is not None:
-                said = emulator.log.read_text(encoding="utf-8")
+                said = (work / LOG).read_text(encoding="utf-8")
                 raise Failure(f"ministack exited with {server.returncode}\n{said}")
             return _is_healthy(port)
 
@@ -88,7 +81,7 @@ def emulated_aws(work: Path, *, tasks_exit: bool = False) -> Iterator[Emulator]:
             raise Failure(f"{failure}\n{_post_mortem(emulator)}") from None
 
 
-def _post_mortem(emulator: Emulator) -> str:
+def _post_mortem(emulator: Cloud) -> str:
     """The end of each log, for a CI run whose files nobody can open."""
     try:
         functions = emulator.function_logs()
@@ -96,7 +89,7 @@ def _post_mortem(emulator: Emulator) -> str:
         functions = f"They cannot be read: {failure}"
     (emulator.work / "functions.log").write_text(functions, encoding="utf-8")
     logs = {
-        "ministack.log": emulator.log.read_text(encoding="utf-8", errors="replace"),
+        LOG: (emulator.work / LOG).read_text(encoding="utf-8", errors="replace"),
         "functions.log": functions,
     }
     return "\n".join(

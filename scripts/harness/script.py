@@ -42,13 +42,15 @@ def expect(what: str, found: object, wanted: object) -> None:
         raise Failure(f"{what}: expected {wanted!r}, found {found!r}")
 
 
-def wait_for(what: str, look: Callable[[], T | None], seconds: int) -> T:
+def wait_for(
+    what: str, look: Callable[[], T | None], seconds: int, pause: float = 0.5
+) -> T:
     """Returns the first thing that `look` finds."""
     deadline = time.monotonic() + seconds
     while not (found := look()):
         if time.monotonic() > deadline:
             raise Failure(f"waited {seconds} s for {what}")
-        time.sleep(0.5)
+        time.sleep(pause)
     return found
 
 

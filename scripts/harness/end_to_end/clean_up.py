@@ -110,7 +110,7 @@ class CleanUp:
                     stuck = abandon_ours and status == "DELETE_FAILED"
                     retain = self._retain_options(name) if stuck else []
                     self._cloudformation("delete-stack", named, *retain)
-            self.cloud.pause()
+            time.sleep(self.cloud.pause_seconds)
 
     def _can_delete(self, status: str) -> bool:
         # The emulator would go on creating what it has just deleted.
@@ -157,7 +157,7 @@ class CleanUp:
                 self.cloud.aws_unless(
                     "ClusterContains", "ecs", "delete-cluster", cluster
                 )
-            self.cloud.pause()
+            time.sleep(self.cloud.pause_seconds)
 
     def _deregister_type(self) -> None:
         if f"{self.run_name}-{ROLES}" not in self._stacks():

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from .. import tools
-from ..emulator import ACCOUNT, Emulator, emulated_aws
+from ..cloud import Cloud
+from ..emulator import ACCOUNT, emulated_aws
 from ..script import ROOT, started
 from . import functions, inventory
 from .run import RUN_NAME
@@ -36,11 +37,11 @@ LISTS = (
 )
 
 
-def contents(cloud: Emulator) -> list[Any]:
+def contents(cloud: Cloud) -> list[Any]:
     return [cloud.aws(*command.split()) for command in LISTS]
 
 
-def add_neighbour(cloud: Emulator) -> None:
+def add_neighbour(cloud: Cloud) -> None:
     properties = {"ClusterName": NEIGHBOUR}
     cluster = {"Type": "AWS::ECS::Cluster", "Properties": properties}
     body = f"--template-body={json.dumps({'Resources': {'Cluster': cluster}})}"
@@ -48,7 +49,7 @@ def add_neighbour(cloud: Emulator) -> None:
     add_rule(cloud, "stackhand-neighbour", NEIGHBOUR)
 
 
-def add_rule(cloud: Emulator, name: str, function: str) -> None:
+def add_rule(cloud: Cloud, name: str, function: str) -> None:
     arn = f"arn:aws:lambda:{cloud.region}:{ACCOUNT}:function:{function}"
     cloud.aws(
         "events", "put-rule", f"--name={name}", "--schedule-expression=rate(1 day)"
@@ -56,7 +57,7 @@ def add_rule(cloud: Emulator, name: str, function: str) -> None:
     cloud.aws("events", "put-targets", f"--rule={name}", f"--targets=Id=one,Arn={arn}")
 
 
-def is_at_rest(cloud: Emulator, run_name: str) -> bool:
+def is_at_rest(cloud: Cloud, run_name: str) -> bool:
     """Whether a killed run's last command has ended, and each of its stack operations."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -80,7 +81,7 @@ def read_until(output: IO[str] | None, words: str) -> str:
 
 
 class SafetyTest(unittest.TestCase):
-    cloud: Emulator
+    cloud: Cloud
     env: dict[str, str]
     before: list[Any]
 
