@@ -24,8 +24,6 @@ pub(crate) struct Callbacks<'a> {
     /// How long CloudFormation waits for one invocation.
     pub(crate) patience: Duration,
     pub(crate) cancel_at: Option<Instant>,
-    /// See [`Stack::for_rehearsal`](crate::Stack::for_rehearsal).
-    pub(crate) idle_time: &'a (dyn Fn() -> Duration + Send + Sync),
 }
 
 impl Callbacks<'_> {
@@ -46,25 +44,22 @@ impl Callbacks<'_> {
                 outcome.stored.push(request.clone());
                 sleep(delay.max(secs(1))).await;
                 if self.cancel_at.is_none() && began.elapsed() > secs(180) {
-                    sleep((self.idle_time)()).await;
+                    let idle_time = self.lambda.cloud.state().rehearsal.as_ref().map(|it| it());
+                    sleep(idle_time.unwrap_or_default()).await;
                 }
                 if self.cancel_at.is_some_and(|at| at <= Instant::now()) {
-                    let answer = Answer { body, ..Answer::default() };
-                    return Outcome {
-                        cancelled: true,
-                        answer,
-                        elapsed: began.elapsed(),
-                        ..outcome
-                    };
+                    (outcome.cancelled, outcome.answer.body) = (true, body);
+                    break;
                 }
             } else if body["nextToken"].is_string() {
                 request["nextToken"] = body["nextToken"].clone();
             } else {
                 let answer = Answer::of_progress(body, self.schema);
-                let answer = answer.unwrap_or_else(|fault| panic!("{fault}"));
-                return Outcome { answer, elapsed: began.elapsed(), ..outcome };
+                outcome.answer = answer.unwrap_or_else(|fault| panic!("{fault}"));
+                break;
             }
         }
+        Outcome { elapsed: began.elapsed(), ..outcome }
     }
 
     /// Sends the same request again after a crash, or when a fault has lost the function's answer.

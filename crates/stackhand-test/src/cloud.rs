@@ -54,7 +54,8 @@ pub(crate) struct State {
     pub(crate) faults: Vec<Fault>,
     pub(crate) calls: Vec<Call>,
     pub(crate) cancel_at_call: Option<usize>,
-    pub(crate) is_rehearsal: bool,
+    /// In a rehearsal, for how long from now a poll is certain to find no change.
+    pub(crate) rehearsal: Option<Box<dyn Fn() -> Duration + Send + Sync>>,
     /// That of the latest invocation's random numbers.
     pub(crate) seed: u64,
     history: History,
@@ -213,14 +214,14 @@ impl Cloud {
 impl State {
     #[track_caller]
     pub(crate) fn assert_no_leak(&self, text: &str, place: &str) {
-        let is_leak = !self.is_rehearsal && text.contains(SECRET);
+        let is_leak = self.rehearsal.is_none() && text.contains(SECRET);
         assert!(!is_leak, "credentials or a presigned URL are in {place}");
     }
 
     /// The names of an operation's calls, which began at `first`.
     pub(crate) fn close_calls(&mut self, first: usize) -> Vec<String> {
         let names = self.calls[first..].iter().map(Call::name).collect();
-        if self.is_rehearsal {
+        if self.rehearsal.is_some() {
             (self.calls, self.history) = Default::default();
         }
         names

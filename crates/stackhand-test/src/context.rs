@@ -2,7 +2,6 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use stackhand::Tags;
@@ -53,8 +52,6 @@ pub(crate) struct Context {
     pub(crate) definition: Arc<Definition>,
     pub(crate) type_configuration: Value,
     pub(crate) has_provider_logs: bool,
-    /// For how long from now a poll is certain to find no change.
-    pub(crate) idle_time: Arc<dyn Fn() -> Duration + Send + Sync>,
     /// How many stacks have had this name before.
     pub(crate) generation: u64,
     pub(crate) requests: u64,

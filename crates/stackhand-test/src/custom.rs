@@ -14,7 +14,7 @@ use crate::delivery::Deliveries;
 use crate::lambda::{FUNCTION_ARN, Lambda};
 use crate::platform::{Answer, stringified};
 use crate::scripted::SECRET;
-use crate::stored::{RESPONSE_PATH, Stored};
+use crate::stored::{self, RESPONSE_PATH};
 use crate::{Fault, Outcome};
 
 const RESPONSE_LIMIT: usize = 4096;
@@ -168,8 +168,8 @@ fn outcome(
     began: Instant,
     timeout: Duration,
 ) -> Outcome {
-    let mut state = lambda.cloud.state();
-    let stored = Stored::of(url, &state.check_storage());
+    let (mut state, mut outcome) = (lambda.cloud.state(), Outcome::default());
+    stored::record(&mut outcome, url, &state.check_storage());
     // A cancelled request's upload may come during the next.
     let responses = Vec::from_iter(state.responses.iter().filter(|response| response.url == url));
     let Some(first @ Upload { at, body, .. }) = responses.first() else {
@@ -191,9 +191,6 @@ fn outcome(
         answer,
         elapsed: *at - began,
         invocations: deliveries.invocations,
-        largest_input: stored.largest_input,
-        largest_context: stored.largest_journal,
-        stored: stored.states,
-        ..Outcome::default()
+        ..outcome
     }
 }

@@ -78,8 +78,7 @@ pub(crate) async fn run(
     };
     let credentials = registry_credentials(stack.has_provider_logs, |keys| keys);
     let patience = secs(if action == "read" || action == "list" { 30 } else { 60 });
-    let idle_time = &*stack.idle_time;
-    let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at, idle_time };
+    let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at };
     let mut outcome = callbacks.run(request, check).await;
     outcome.answer.id = id;
     if !outcome.cancelled {

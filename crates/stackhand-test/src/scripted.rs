@@ -74,9 +74,13 @@ pub fn intercept(
     let http = http_client_fn(move |settings, components| {
         let next = match &client {
             Some(client) => client.http_connector(settings, components),
-            None => SharedHttpConnector::new(Unreachable),
+            None => SharedHttpConnector::new(Connector(|_| {
+                let error = ConnectorError::user("the test's SdkConfig has no HTTP client".into());
+                HttpConnectorFuture::ready(Err(error))
+            })),
         };
-        SharedHttpConnector::new(Connector(exchange.clone(), next))
+        let exchange = exchange.clone();
+        SharedHttpConnector::new(Connector(move |request| exchange(request, next.clone())))
     });
     aws.to_builder().http_client(http).build()
 }
@@ -114,24 +118,11 @@ impl TimeSource for PausedClock {
     }
 }
 
-#[derive(Debug)]
-struct Unreachable;
+struct Connector<F>(F);
 
-impl HttpConnector for Unreachable {
-    fn call(&self, _: HttpRequest) -> HttpConnectorFuture {
-        let error = ConnectorError::user("the test's SdkConfig has no HTTP client".into());
-        HttpConnectorFuture::ready(Err(error))
-    }
-}
-
-struct Connector<F>(Arc<F>, SharedHttpConnector);
-
-impl<F> HttpConnector for Connector<F>
-where
-    F: Fn(HttpRequest, SharedHttpConnector) -> HttpConnectorFuture + Send + Sync,
-{
+impl<F: Fn(HttpRequest) -> HttpConnectorFuture + Send + Sync> HttpConnector for Connector<F> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        self.0(request, self.1.clone())
+        self.0(request)
     }
 }
 

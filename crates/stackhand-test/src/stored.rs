@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use serde_json::Value;
 use stackhand::host::WakeUp;
 
+use crate::Outcome;
 use crate::platform::{Platform, Row};
 
 pub(crate) const RESPONSE_PATH: &str = "/cloudformation-response/";
@@ -17,14 +18,6 @@ const ROWS: &str = "rows";
 pub(crate) struct Snapshot {
     inputs: Vec<String>,
     rows: Vec<Row>,
-}
-
-/// What one request has stored.
-#[derive(Default)]
-pub(crate) struct Stored {
-    pub(crate) states: Vec<Value>,
-    pub(crate) largest_journal: usize,
-    pub(crate) largest_input: usize,
 }
 
 fn parse(text: &str) -> Value {
@@ -56,33 +49,30 @@ impl Snapshot {
     }
 }
 
-impl Stored {
-    pub(crate) fn of(url: &str, snapshots: &[Snapshot]) -> Self {
-        let mut stored = Self::default();
-        for Snapshot { inputs, rows } in snapshots {
-            let requests = rows.iter().filter(|row| row.state.contains(url)).flat_map(requests_in);
-            let request = { requests }.find(|it| it["operation"]["reply"]["url"] == url);
-            request.iter().for_each(|request| stored.measure(&request["operation"]));
-            for input in inputs {
-                let mut state = parse(input);
-                if state["reply"]["url"] == url {
-                    stored.measure(&state);
-                } else if request.as_ref().is_some_and(|it| it["key"] == state["request"]) {
-                    state[ROWS] = rows.iter().map(Row::to_item).collect();
-                } else {
-                    continue;
-                }
-                stored.largest_input = stored.largest_input.max(input.len());
-                stored.states.push(state);
+/// Adds to `outcome` what the request with this response URL has stored.
+pub(crate) fn record(outcome: &mut Outcome, url: &str, snapshots: &[Snapshot]) {
+    let mut measure = |operation: &Value| {
+        let bytes = operation["journal"].to_string().len();
+        outcome.largest_context = outcome.largest_context.max(bytes);
+    };
+    for Snapshot { inputs, rows } in snapshots {
+        let requests = rows.iter().filter(|row| row.state.contains(url)).flat_map(requests_in);
+        let request = { requests }.find(|it| it["operation"]["reply"]["url"] == url);
+        request.iter().for_each(|request| measure(&request["operation"]));
+        for input in inputs {
+            let mut state = parse(input);
+            if state["reply"]["url"] == url {
+                measure(&state);
+            } else if request.as_ref().is_some_and(|it| it["key"] == state["request"]) {
+                state[ROWS] = rows.iter().map(Row::to_item).collect();
+            } else {
+                continue;
             }
+            outcome.largest_input = outcome.largest_input.max(input.len());
+            outcome.stored.push(state);
         }
-        stored.states.dedup();
-        stored
     }
-
-    fn measure(&mut self, operation: &Value) {
-        self.largest_journal = self.largest_journal.max(operation["journal"].to_string().len());
-    }
+    outcome.stored.dedup();
 }
 
 /// Puts a stored state back, and returns its response URL, which a note does not have.

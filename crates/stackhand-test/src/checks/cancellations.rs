@@ -1,18 +1,15 @@
 //! Cancels each operation of a lifecycle at each of its calls, and checks what its rollback leaves.
 
 use std::fmt::Debug;
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
-use futures_util::FutureExt;
 use serde_json::Value;
-use stackhand::host::panic_text;
 use stackhand::{Resource, mins, secs};
 
 use super::duplicates::{HOURS, assert_repeats_change_nothing};
-use super::points::telling_calls;
-use super::settings::{Checks, Suite, suite};
+use super::points::{blaming, telling_calls};
+use super::settings::{Suite, suite};
 use crate::fault::Effect;
 use crate::{Fault, Outcome, Protocol, Stack};
 
@@ -74,18 +71,7 @@ where
     Look: Fn() -> State,
     State: PartialEq + Debug,
 {
-    suite(make, move |checks| async move { checks.cancellations(world, versions).await })
-}
-
-impl Checks {
-    async fn cancellations<Look, State>(
-        &self,
-        world: impl Fn() -> (SdkConfig, Look),
-        versions: &[Value],
-    ) where
-        Look: Fn() -> State,
-        State: PartialEq + Debug,
-    {
+    suite(make, move |checks| async move {
         assert!(!versions.is_empty(), "a lifecycle needs properties to create with");
         let create =
             Case { name: "create", earlier: &[], properties: &versions[0], is_create: true };
@@ -100,7 +86,7 @@ impl Checks {
         for case in [create, retained].into_iter().chain(updates) {
             let start = async || {
                 let (aws, look) = world();
-                let mut stack = self.stack(Protocol::Custom, &aws);
+                let mut stack = checks.stack(Protocol::Custom, &aws);
                 case.prepare(&mut stack).await;
                 (stack, look)
             };
@@ -123,7 +109,7 @@ impl Checks {
             // Left alone for an hour, the operation ends in the same way wherever it was cancelled.
             let once = [(first_call, Sequel::Hour), (first_call, Sequel::Overtaken)];
             // Without wake-ups nothing remembers a request that died or was held.
-            let applies = |it| self.has_wake_ups || matches!(it, Sequel::Overlap | Sequel::Hour);
+            let applies = |it| checks.has_wake_ups || matches!(it, Sequel::Overlap | Sequel::Hour);
             for (index, sequel) in at_points.chain(once).filter(|(_, it)| applies(*it)) {
                 let (mut stack, look) = start().await;
                 let (name, call, words) = (case.name, calls[index].name(), sequel.words());
@@ -133,16 +119,15 @@ impl Checks {
                     case.cancel(&mut stack, index, sequel).await;
                     let after = look();
                     assert!(after == before, "the rollback left {after:?}, and not {before:?}");
-                    if self.has_wake_ups {
+                    if checks.has_wake_ups {
                         let pause = if sequel == Sequel::Overlap { Duration::ZERO } else { HOURS };
                         assert_repeats_change_nothing(&mut stack, pause, &look).await;
                     }
                 };
-                let rerun = AssertUnwindSafe(rerun).catch_unwind().await;
-                rerun.unwrap_or_else(|panic| panic!("{place}: {}", panic_text(&*panic)));
+                blaming(&place, rerun).await;
             }
         }
-    }
+    })
 }
 
 impl Sequel {

@@ -1,19 +1,17 @@
 //! Reruns a lifecycle with one fault at each point, and compares how it ends.
 
 use std::fmt::Debug;
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use aws_types::SdkConfig;
-use futures_util::FutureExt;
 use serde_json::Value;
-use stackhand::host::{MARKER, panic_text};
+use stackhand::host::MARKER;
 use stackhand::{Resource, secs};
 
 use super::duplicates::{HOURS, assert_repeats_change_nothing, redeliver_all};
-use super::points::telling_calls;
-use super::replays::assert_same_attributes;
-use super::settings::{Checks, Suite, suite};
+use super::points::{blaming, telling_calls};
+use super::replays::check_replays;
+use super::settings::{Suite, suite};
 use crate::fault::Effect;
 use crate::{Call, Fault, Outcome, Protocol, Stack};
 
@@ -78,20 +76,12 @@ where
     Look: Fn() -> State,
     State: PartialEq + Debug,
 {
-    suite(make, move |checks| async move { checks.crashes(world, versions).await })
-}
-
-impl Checks {
-    async fn crashes<Look, State>(&self, world: impl Fn() -> (SdkConfig, Look), versions: &[Value])
-    where
-        Look: Fn() -> State,
-        State: PartialEq + Debug,
-    {
+    suite(make, move |checks| async move {
         assert!(!versions.is_empty(), "a lifecycle needs properties to create with");
-        for &protocol in &self.protocols {
+        for &protocol in &checks.protocols {
             let start = || {
                 let (aws, look) = world();
-                (self.stack(protocol, &aws), look)
+                (checks.stack(protocol, &aws), look)
             };
             let (mut stack, look) = start();
             let expected = lifecycle(&mut stack, look, versions, Run::UpTo(usize::MAX)).await;
@@ -104,23 +94,19 @@ impl Checks {
                     && deleted.state == before.state
                     && before.state != untouched();
                 assert!(
-                    !(does_nothing && self.delete_removes),
+                    !(does_nothing && checks.delete_removes),
                     "{protocol:?}: the delete left {:?}, as it found it. If that is meant, say `.retaining()`",
                     deleted.state
                 );
             }
             if protocol == Protocol::Custom {
-                self.replay(&world().0, versions).await;
+                check_replays(&checks, &world().0, versions).await;
             }
             let calls = stack.state().calls.clone();
             let rerun = async |fault: Option<Fault>, run, words: String| {
                 let (stack, look) = start();
                 let mut stack = fault.into_iter().fold(stack, Stack::fault);
-                let stages = AssertUnwindSafe(lifecycle(&mut stack, look, versions, run))
-                    .catch_unwind()
-                    .await;
-                let stages =
-                    stages.unwrap_or_else(|panic| panic!("{words}: {}", panic_text(&*panic)));
+                let stages = blaming(&words, lifecycle(&mut stack, look, versions, run)).await;
                 // The hours that pass in that run may change how its later operations end.
                 if run != Run::RepeatsAfter {
                     stages.iter().zip(&expected).for_each(|(got, it)| got.must_match(it, &words));
@@ -134,30 +120,13 @@ impl Checks {
                 }
             }
             // Without wake-ups nothing remembers a request.
-            if protocol == Protocol::Custom && self.has_wake_ups {
+            if protocol == Protocol::Custom && checks.has_wake_ups {
                 for run in LATE_DUPLICATES {
                     rerun(None, run, format!("{protocol:?}: with late duplicates")).await;
                 }
             }
         }
-    }
-
-    /// Finishes each create and update a second time, from its whole journal.
-    async fn replay(&self, aws: &SdkConfig, versions: &[Value]) {
-        let spare = || self.stack(Protocol::Custom, aws);
-        let mut stack = spare();
-        let created = stack.create(versions[0].clone()).await;
-        assert_same_attributes("create", &created, spare()).await;
-        for version in &versions[1..] {
-            let updated = stack.begin_update(version.clone()).await;
-            assert_same_attributes("update", &updated, spare()).await;
-            let _ = if updated.succeeded() {
-                stack.clean_up().await
-            } else {
-                Some(stack.roll_back().await)
-            };
-        }
-    }
+    })
 }
 
 struct Stage<State> {

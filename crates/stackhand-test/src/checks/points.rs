@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 
+use futures_util::FutureExt;
 use serde_json::Value;
+use stackhand::host::panic_text;
 
 use crate::Call;
 use crate::platform::{Row, TABLE};
@@ -44,4 +47,10 @@ pub(super) fn telling_calls(calls: &[Call], operation: Range<usize>) -> BTreeSet
         spans.entry((call.name(), content_of(call))).or_insert([index; 2])[1] = index;
     }
     spans.into_values().flatten().collect()
+}
+
+/// Puts the words for a disturbance in front of any panic in the run that has it.
+pub(super) async fn blaming<T>(disturbance: &str, run: impl Future<Output = T>) -> T {
+    let ended = AssertUnwindSafe(run).catch_unwind().await;
+    ended.unwrap_or_else(|panic| panic!("{disturbance}: {}", panic_text(&*panic)))
 }

@@ -1,9 +1,27 @@
 //! An operation that is resumed after its last step must come to the same attributes.
 
+use aws_types::SdkConfig;
 use serde_json::Value;
 use stackhand::secs;
 
-use crate::{Outcome, Stack};
+use super::settings::Checks;
+use crate::{Outcome, Protocol, Stack};
+
+/// Finishes each create and update a second time, from its whole journal.
+pub(super) async fn check_replays(checks: &Checks, aws: &SdkConfig, versions: &[Value]) {
+    let spare = || checks.stack(Protocol::Custom, aws);
+    let mut stack = spare();
+    let created = stack.create(versions[0].clone()).await;
+    assert_same_attributes("create", &created, spare()).await;
+    for version in &versions[1..] {
+        let updated = stack.begin_update(version.clone()).await;
+        assert_same_attributes("update", &updated, spare()).await;
+        let _ = match updated.succeeded() {
+            true => stack.clean_up().await,
+            false => Some(stack.roll_back().await),
+        };
+    }
+}
 
 /// `stored` as it was just before its answer was stored.
 fn unanswered(stored: &Value) -> Option<Value> {
@@ -21,16 +39,15 @@ fn unanswered(stored: &Value) -> Option<Value> {
 }
 
 /// `spare` is another stack on the same services.
-pub(super) async fn assert_same_attributes(name: &str, outcome: &Outcome, mut spare: Stack) {
+async fn assert_same_attributes(name: &str, outcome: &Outcome, mut spare: Stack) {
     let stored = outcome.stored().iter().find_map(unanswered);
     let Some(stored) = stored.filter(|_| !outcome.answer.attributes.is_empty()) else { return };
     tokio::time::sleep(secs(1)).await;
     let again = spare.resume(&stored).await;
     assert!(again.succeeded(), "replayed from its journal, the {name} ended as {again}");
-    let differs =
-        |key: &&String| outcome.answer.attributes.get(*key) != again.answer.attributes.get(*key);
+    let (first, second) = (&outcome.answer.attributes, &again.answer.attributes);
     if let Some(key) =
-        outcome.answer.attributes.keys().chain(again.answer.attributes.keys()).find(differs)
+        first.keys().chain(second.keys()).find(|it| first.get(*it) != second.get(*it))
     {
         panic!(
             "the {name}'s attribute {key} changes when the handler is replayed. Make it inside a \

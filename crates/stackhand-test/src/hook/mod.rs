@@ -233,9 +233,8 @@ impl HookStack {
             assert_eq!(answer["clientRequestToken"], token);
             rules::check(answer, is_lambda_hook);
         };
-        let (schema, patience, cancel_at, idle_time) =
-            (None, INVOCATION_TIME, None, &Duration::default);
-        let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at, idle_time };
+        let (schema, patience, cancel_at) = (None, INVOCATION_TIME, None);
+        let callbacks = Callbacks { lambda, schema, credentials, patience, cancel_at };
         let mut outcome = callbacks.run(request, check).await;
         if outcome.succeeded() {
             outcome.answer.reason.clear();

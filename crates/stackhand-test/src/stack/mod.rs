@@ -129,7 +129,6 @@ impl Stack {
             resource_type,
             type_configuration: Value::Null,
             has_provider_logs: false,
-            idle_time: Arc::new(Duration::default),
             generation: 0,
             requests: 0,
         };
@@ -256,12 +255,8 @@ impl Stack {
     /// polls. The first minutes of an operation, and one that is to be cancelled, keep them all.
     #[doc(hidden)]
     #[must_use]
-    pub fn for_rehearsal(
-        mut self,
-        idle_time: impl Fn() -> Duration + Send + Sync + 'static,
-    ) -> Self {
-        self.state().is_rehearsal = true;
-        self.context.idle_time = Arc::new(idle_time);
+    pub fn for_rehearsal(self, idle_time: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
+        self.state().rehearsal = Some(Box::new(idle_time));
         self
     }
 
