@@ -59,8 +59,6 @@ impl Rehearsal {
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
         let runtime =
             runtime.map_err(|error| Error::about(&first.file, format!("cannot start: {error}")))?;
-        // Jitter and lease holders come from this thread's generator, and a rehearsal should repeat.
-        fastrand::seed(0);
         runtime.block_on(async {
             let mut stack = Stack::new(env, notes);
             let scenario = if second.is_some() { Scenario::default() } else { self.scenario };
