@@ -204,6 +204,9 @@ impl Resolver<'_> {
     fn select(&mut self, argument: &Node) -> Checked<Value> {
         let [index, items] = arguments(argument, "Fn::Select")?;
         let index = self.resolve(index)?;
+        if index.is_unknown() && self.shuns_guesses {
+            return Ok(Value::Unknown(stand_in::outside("Fn::Select")));
+        }
         let position = if index.is_unknown() {
             Ok(0)
         } else {

@@ -154,6 +154,7 @@ fn a_placeholder_or_a_guess_decides_nothing() {
         &[("NetworkMode: awsvpc", "NetworkMode: !ImportValue mode")],
         &[("TargetType: ip", "TargetType: !ImportValue type")],
         &[("!Ref Task", "!ImportValue task"), ("ContainerName: app", "ContainerName: any")],
+        &[("TargetType: ip", "TargetType: !Select [!ImportValue index, [instance, ip]]")],
         &[("Rule, ", "Rule, Condition: Odd, ")],
         &[("AWS::ElasticLoadBalancingV2::ListenerRule", "Custom::Routing")],
     ] {
