@@ -12,8 +12,6 @@ use rand::rngs::SysRng;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::text::ascii_json;
-
 /// A shorter secret would match inside ordinary words, so it counts only as a word of its own.
 const SHORTEST_WITHIN_WORDS: usize = 6;
 const SECRET_NAMES: [&str; 5] = ["password", "secret", "token", "key", "credential"];
@@ -186,13 +184,20 @@ pub(crate) fn is_in(value: &Value) -> bool {
     }
 }
 
-/// The known secrets that are a part of `stored`.
+/// The known secrets that are a part of `stored`, even if escaped.
 pub(crate) fn within(stored: &impl Serialize) -> Vec<Secret> {
-    let text = LazyCell::new(|| ascii_json(stored));
-    let is_stored = |secret: &String| {
-        let json = ascii_json(secret);
-        secret.len() >= SHORTEST_WITHIN_WORDS && text.contains(&json[1..json.len() - 1])
-    };
+    fn holds(value: &Value, secret: &str) -> bool {
+        let shows = |text: &str| places(text, secret).next().is_some();
+        match value {
+            Value::String(text) => shows(text),
+            Value::Array(items) => items.iter().any(|it| holds(it, secret)),
+            Value::Object(object) => object.iter().any(|(key, it)| shows(key) || holds(it, secret)),
+            scalar => shows(&scalar.to_string()),
+        }
+    }
+    let value = LazyCell::new(|| serde_json::to_value(stored).unwrap_or_default());
+    let is_stored =
+        |secret: &String| secret.len() >= SHORTEST_WITHIN_WORDS && holds(&value, secret);
     let known = KNOWN.try_with(|known| known.borrow().clone()).unwrap_or_default();
     let found = known.into_iter().filter(|(secret, is_typed)| *is_typed && is_stored(secret));
     found.map(|(secret, _)| Secret(secret)).collect()

@@ -68,6 +68,23 @@ async fn a_secret_within_a_steps_text_is_masked_in_a_later_invocations_error() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_secret_that_a_step_keeps_escaped_is_masked_in_a_later_invocations_finding() {
+    for echo in ["correct%2Fhorse", r"correct\/horse"] {
+        let mut stack = stack_of(HookProtocol::Lambda, &no_aws(), move |op: Op, _, _| async move {
+            let scan = async |_| {
+                let _sent = Secret::new("correct/horse");
+                Ok(format!("refused {echo}"))
+            };
+            let report = op.call("scan", scan).await?;
+            op.sleep("settle", secs(30)).await?;
+            Ok(vec![Finding::new("Scan", report, "")])
+        });
+        let outcome = stack.resource(&queue()).await;
+        assert_eq!((outcome.invocations(), outcome.reason()), (2, "refused ***."));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hook_that_hangs_is_overruled() {
     let in_step = stack_of(HookProtocol::Lambda, &no_aws(), |op: Op, _, _| async move {
         op.call("ask", |_| pending::<Result<()>>()).await.map(|()| Vec::new())
