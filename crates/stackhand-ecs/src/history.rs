@@ -13,7 +13,7 @@ use stackhand::{Code, Result};
 use crate::names::short_name;
 use crate::rollout::{CLOCK_SLACK, Rollout};
 use crate::service_ref::{ServiceRef, if_available};
-use crate::time::{Millis, millis, stamp};
+use crate::time::{Millis, duration, millis, stamp};
 
 const ID_PREFIX: &str = "ecs-svc/";
 
@@ -84,6 +84,11 @@ impl History {
     /// The last deployment that anyone asked for. ECS's own rollback of it does not count as another.
     pub fn latest(&self, service: &Service) -> Option<Rollout> {
         self.rolled_back.clone().or_else(|| self.beside(service).max_by_key(|it| it.since))
+    }
+
+    /// When the latest deployment began, if ECS has rolled it back.
+    pub fn rolled_back_since(&self) -> Option<SystemTime> {
+        SystemTime::UNIX_EPOCH.checked_add(duration(self.rolled_back.as_ref()?.since))
     }
 
     /// Whether ECS has recorded `rollout` as a success.

@@ -58,7 +58,7 @@ pub(crate) struct Follower {
     lost_tasks: u32,
     /// Since when ECS has had no rollout under way, so that the judge sets no deadline.
     steady_since: Option<SystemTime>,
-    search: Search,
+    pub(crate) search: Search,
     state: WatchState,
     log_reads: u8,
 }

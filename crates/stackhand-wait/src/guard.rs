@@ -9,12 +9,14 @@ use stackhand_ecs::ServiceRef;
 use tokio::time::{Instant, sleep};
 
 use crate::explain::failed_change_set;
+use crate::follower::Follower;
 use crate::history::{is_undoing, starts};
 use crate::inquiry::Inquiry;
 use crate::news::Announcer;
 use crate::policy::Strictness;
 use crate::reader::{ONE_LOOK, Reader, in_one_look};
 use crate::stack::{EventLog, Selection};
+use crate::subject::Search;
 use crate::{Error, Event, News, Outcome, Verdict, Wait};
 
 /// Gives a [`Wait`] for each operation that begins on one stack, and for one that is running at first.
@@ -144,6 +146,9 @@ impl Guard {
         let began = Instant::now();
         let verdict = loop {
             services.round(|finding| announcer.finding(finding)).await;
+            for follower in &mut services.followers {
+                self.look_past_rollback(follower).await;
+            }
             services.troubles().for_each(|trouble| announcer.note(trouble));
             let hopeless = services.beyond_judging().inspect(|why| announcer.note(why));
             match services.are_judged() {
@@ -156,6 +161,24 @@ impl Guard {
             }
         };
         Ok(Outcome { notes: announcer.notes, ..self.outcome(&inquiry, verdict) })
+    }
+
+    /// A deployment that ECS has rolled back is a failure only while the stack still wants it. If the
+    /// stack rolled back as well, what the service runs now is judged.
+    async fn look_past_rollback(&self, follower: &mut Follower) {
+        let since = follower.search.rolled_back_since();
+        let Some(since) = since.filter(|_| follower.has_failed_for_certain()) else { return };
+        let (stack, mut log) = (self.log.stack_id().unwrap_or_default(), EventLog::default());
+        let enough = |events: &[Event]| events.iter().any(|it| it.is_status_before(since));
+        in_one_look(log.read(&self.reader, stack, enough)).await.ok();
+        let later = log.events.iter().filter(|it| it.is_own() && it.time > since);
+        let mut later = later.map(Event::status);
+        if later.next() == Some("UPDATE_ROLLBACK_IN_PROGRESS")
+            && later.any(|status| status == "UPDATE_ROLLBACK_COMPLETE")
+        {
+            *follower = Follower::new(&follower.finding.path, follower.address.clone(), None);
+            follower.search = Search::past_rollback();
+        }
     }
 
     fn inquiry(&self) -> Inquiry {

@@ -38,9 +38,20 @@ pub(crate) struct Search {
     own: Option<Rollout>,
     /// The task definition of `own`, once it has been seen.
     definition: Option<String>,
+    /// Whether the stack has taken back the deployment that ECS rolled back.
+    is_undone: bool,
 }
 
 impl Search {
+    /// For what the service runs now, whatever ECS has rolled back.
+    pub(crate) fn past_rollback() -> Self {
+        Self { is_undone: true, ..Self::default() }
+    }
+
+    pub(crate) fn rolled_back_since(&self) -> Option<SystemTime> {
+        self.history.rolled_back_since()
+    }
+
     pub(crate) fn denied(&self) -> Option<&'static str> {
         self.history.denied()
     }
@@ -61,7 +72,9 @@ impl Search {
         at: &ServiceRef,
         service: &Service,
     ) -> Result<Subject> {
-        self.read(ecs, at).await?;
+        if !self.is_undone {
+            self.read(ecs, at).await?;
+        }
         Ok(self.history.latest(service).map_or(Subject::Absent, Subject::Own))
     }
 

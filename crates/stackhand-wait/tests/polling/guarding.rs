@@ -106,6 +106,31 @@ async fn a_good_deployment_does_not_vouch_for_the_service_beside_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_deployment_that_ecs_rolled_back_fails_only_while_the_stack_wants_it() {
+    let rollback = "900 shop UPDATE_ROLLBACK_IN_PROGRESS\n";
+    for (end, verdict) in [
+        (format!("{rollback}950 shop UPDATE_ROLLBACK_COMPLETE"), Succeeded),
+        (format!("{rollback}950 shop UPDATE_ROLLBACK_FAILED"), Failed),
+        ("900 shop UPDATE_COMPLETE".to_owned(), Failed),
+    ] {
+        let script = format!(
+            "-99 shop CREATE_IN_PROGRESS
+            -98 shop.web CREATE_COMPLETE
+            -97 shop CREATE_COMPLETE
+            -1 shop UPDATE_IN_PROGRESS
+            {end}"
+        );
+        let account = Account::new(running(&["web"], true).await, Cloud::new(&script));
+        account.ecs.script("web:2", [crash()]);
+        account.deploy("web", "web:2").await;
+        pass(9000).await;
+        let mut guard = guard(&account, 9000);
+        assert!(guard.look().await.unwrap().is_empty());
+        assert_eq!(guard.judge_services(&[], |_| {}).await.unwrap().verdict(), verdict, "{end}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
     let account = Account::updating(Cloud::new(UPDATING), [crash()]).await;
     pass(30).await;
