@@ -163,8 +163,8 @@ impl Guard {
         Ok(Outcome { notes: announcer.notes, ..self.outcome(&inquiry, verdict) })
     }
 
-    /// A deployment that ECS has rolled back is a failure only while the stack still wants it. If the
-    /// stack rolled back as well, what the service runs now is judged.
+    /// A deployment that ECS has rolled back is past if the stack rolled it back too, or if it was made
+    /// outside the stack before this job and an update has followed. Then what runs now is judged.
     async fn look_past_rollback(&self, follower: &mut Follower) {
         let since = follower.search.rolled_back_since();
         let Some(since) = since.filter(|_| follower.has_failed_for_certain()) else { return };
@@ -173,9 +173,12 @@ impl Guard {
         in_one_look(log.read(&self.reader, stack, enough)).await.ok();
         let later = log.events.iter().filter(|it| it.is_own() && it.time > since);
         let mut later = later.map(Event::status);
-        if later.next() == Some("UPDATE_ROLLBACK_IN_PROGRESS")
-            && later.any(|status| status == "UPDATE_ROLLBACK_COMPLETE")
-        {
+        let is_past = match later.next() {
+            Some("UPDATE_ROLLBACK_IN_PROGRESS") => later.any(|it| it == "UPDATE_ROLLBACK_COMPLETE"),
+            Some("UPDATE_IN_PROGRESS") => since < self.since,
+            _ => false,
+        };
+        if is_past {
             *follower = Follower::new(&follower.finding.path, follower.address.clone(), None);
             follower.search = Search::past_rollback();
         }

@@ -54,7 +54,14 @@ impl Inquiry {
         let (mut stacks, mut unjudged) = (Vec::from_iter(root.map(str::to_owned)), Vec::new());
         for index in 0..MOST_STACKS {
             let Some(stack) = stacks.get(index) else { break };
-            for (kind, id) in in_one_look(self.reader.resources(stack)).await? {
+            let resources = match in_one_look(self.reader.resources(stack)).await {
+                Err(error) if index > 0 => {
+                    unjudged.push(format!("The services of {stack} were not judged: {error}"));
+                    continue;
+                }
+                listed => listed?,
+            };
+            for (kind, id) in resources {
                 let path = service_path(&id);
                 match path.map(|path| path.split_once('/')) {
                     Some(Some((cluster, name))) => {

@@ -131,6 +131,47 @@ async fn a_deployment_that_ecs_rolled_back_fails_only_while_the_stack_wants_it()
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_earlier_hotswap_that_ecs_rolled_back_does_not_fail_the_next_update() {
+    let update = "8000 shop UPDATE_IN_PROGRESS\n8010 shop UPDATE_COMPLETE";
+    for (later, job_began, verdict) in
+        [(update, 7990, Succeeded), (update, -5, Failed), ("", 7990, Failed)]
+    {
+        let script = format!(
+            "-99 shop CREATE_IN_PROGRESS
+            -98 shop.web CREATE_COMPLETE
+            -97 shop CREATE_COMPLETE
+            {later}"
+        );
+        let account = Account::new(running(&["web"], true).await, Cloud::new(script.trim()));
+        account.ecs.script("web:2", [crash()]);
+        account.deploy("web", "web:2").await;
+        pass(9000).await;
+        let mut guard = guard(&account, job_began);
+        guard.look().await.unwrap();
+        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
+        assert_eq!(outcome.verdict(), verdict, "{later} {job_began}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_stack_that_cannot_be_listed_hides_no_other_service() {
+    let script = "
+        -99 shop CREATE_IN_PROGRESS
+        -98 shop.web CREATE_COMPLETE
+        -98 shop.Hidden CREATE_COMPLETE
+        -97 shop CREATE_COMPLETE
+        99999 Hidden UPDATE_IN_PROGRESS";
+    for (fate, verdict) in [(crash(), Failed), (Fate::healthy(), Unverified)] {
+        let account = Account::updating(Cloud::new(script), [fate]).await;
+        let mut guard = guard(&account, 0);
+        assert!(guard.look().await.unwrap().is_empty());
+        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
+        assert_eq!(outcome.verdict(), verdict);
+        assert_says(outcome.notes().join("\n"), &["Hidden", "were not judged"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
     let account = Account::updating(Cloud::new(UPDATING), [crash()]).await;
     pass(30).await;
