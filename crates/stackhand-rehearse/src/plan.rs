@@ -76,9 +76,12 @@ impl Plan {
             }
             let checked = NATIVE_TYPES.map(|(name, _)| name).into_iter().chain([TASK_DEFINITION]);
             let hint = suggestion(type_name, checked.clone().chain(TYPES.map(|(name, _)| name)));
-            let is_miscased =
-                checked.into_iter().any(|it| it != type_name && it.eq_ignore_ascii_case(type_name));
-            if is_miscased || type_name.to_lowercase().starts_with("stackhand::") {
+            // Another service's type may be as close, as AWS::EKS::Cluster is.
+            let lowercase = type_name.to_lowercase();
+            let is_misspelt = lowercase.starts_with("aws::ecs::")
+                && !hint.is_empty()
+                && checked.into_iter().all(|it| it != type_name);
+            if is_misspelt || lowercase.starts_with("stackhand::") {
                 return Err(Remark::new(*line, format!("unknown type {type_name}{hint}")));
             }
             if is_custom && !hint.is_empty() {

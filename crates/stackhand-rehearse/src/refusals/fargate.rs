@@ -84,18 +84,17 @@ pub(super) fn check(definition: Fact<'_>) -> Vec<Remark> {
 
 fn size(definition: Fact<'_>) -> Option<Remark> {
     let (cpu, memory) = (definition.get("Cpu"), definition.get("Memory"));
-    let Some(units) = amount(cpu, "vcpu") else {
-        let mebibytes = amount(memory, "gb")?;
+    let fits = |allowed: &Memory| amount(memory, "gb").is_some_and(|it| allowed.allows(it));
+    let Some(with) = cpu.text() else {
         let text = format!("Memory {} is not a Fargate size with any Cpu", memory.text()?);
-        let fits = SIZES.iter().any(|(_, allowed)| allowed.allows(mebibytes));
-        return (!fits).then(|| Remark::new(memory.line, text));
+        return (!SIZES.iter().any(|(_, it)| fits(it))).then(|| Remark::new(memory.line, text));
     };
-    let Some((_, allowed)) = SIZES.iter().find(|(known, _)| *known == units) else {
+    let Some((_, allowed)) = SIZES.iter().find(|(it, _)| Some(*it) == amount(cpu, "vcpu")) else {
         let known = SIZES.map(|(units, _)| units.to_string()).join(", ");
-        let text = format!("Cpu {} is not a Fargate size; use one of {known}", cpu.text()?);
+        let text = format!("Cpu {with} is not a Fargate size; use one of {known}");
         return Some(Remark::new(cpu.line, text));
     };
-    let (given, with, allowed_text) = (memory.text()?, cpu.text()?, allowed.describe());
+    let (given, allowed_text) = (memory.text()?, allowed.describe());
     let text = format!("Memory {given} is not a Fargate size with Cpu {with}; use {allowed_text}");
-    (!allowed.allows(amount(memory, "gb")?)).then(|| Remark::new(memory.line, text))
+    (!fits(allowed)).then(|| Remark::new(memory.line, text))
 }

@@ -87,10 +87,16 @@ fn a_slip_that_would_switch_the_checks_off_is_refused() {
     for (right, slip) in [
         ("AWS::ECS::TaskDefinition", "AWS::ECS::Taskdefinition"),
         ("AWS::ECS::Service", "AWS::Ecs::Service"),
+        ("AWS::ECS::Service", "AWS::ECS::Servce"),
+        ("AWS::ECS::TaskDefinition", "AWS::ECS::TaskDefintion"),
     ] {
         let template = edited(&[("Stackhand::", "AWS::"), (right, slip)]);
         let error = rehearsal(&template).run().unwrap_err().to_string();
         assert!(error.ends_with(&format!("unknown type {slip}; did you mean {right}?")), "{error}");
+    }
+    for real in ["EKS::Cluster", "ECS::TaskSet", "ECS::DaemonTaskDefinition", "ECS::Daemon"] {
+        let other = format!("Resources:\n  Other: {{Type: AWS::{real}}}");
+        assert!(rehearsal(&edited(&[("Resources:", &other)])).run().unwrap().succeeded);
     }
 }
 
@@ -102,6 +108,8 @@ fn each_mistake_fails_an_update_too() {
     for (edits, expected) in [
         (&[("Cpu: 512", "Cpu: 300")][..], "8: Cpu 300 is not a Fargate size"),
         (&[("Cpu: 512", "Cpu: 2 vCPU")], "9: Memory 1024 is not a Fargate size with Cpu 2 vCPU"),
+        (&[("Cpu: 512", "Cpu: “512”")], "8: Cpu “512” is not a Fargate size"),
+        (&[("Memory: 1024", "Memory: 1G")], "9: Memory 1G is not a Fargate size"),
         (&[("Cpu: 512", "")], "5: Fargate needs a task-level Cpu"),
         (&[no_requirement, ("Memory: 1024", "Memory: 9GB")], "9: in Task, Memory 9GB is not"),
         (&[("{Name: app", "{Name: api")], "24: Task has no container named app"),
