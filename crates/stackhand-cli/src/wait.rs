@@ -38,10 +38,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<SystemTime>,
     /// How long the operation may take to begin [default: 60, or 0 with --since]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = count_of_seconds)]
     start_within: Option<u64>,
     /// Give up after this long; 0 looks once
-    #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 3600, value_parser = count_of_seconds)]
     timeout: u64,
     /// Fail as soon as an ECS deployment has, and succeed only when all are done and soaked
     #[arg(long)]
@@ -63,16 +63,16 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Args)]
 pub(crate) struct Policy {
     /// How long tasks must have run [default: 60]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = count_of_seconds)]
     soak: Option<u64>,
-    /// How many of a deployment's tasks may fail [default: 2, or a tenth of the desired count, and any first round]
+    /// How many of a deployment's tasks may fail [default: 2, or a tenth of the desired count; a replacement must fail too]
     #[arg(long, value_name = "COUNT")]
     allowance: Option<u32>,
     /// How long tasks may stay unplaced [default: 300]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = count_of_seconds)]
     capacity_timeout: Option<u64>,
     /// How long a rollout may stay incomplete [default: until nothing has advanced for 1800, and its bake time]
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = count_of_seconds)]
     deployment_timeout: Option<u64>,
     /// How many lines of a log to show; secrets in them are masked by pattern
     #[arg(long, value_name = "COUNT", default_value_t = 20)]
@@ -99,6 +99,10 @@ enum Kind {
     Update,
     Delete,
     Import,
+}
+
+fn count_of_seconds(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "expected whole seconds, such as 600")
 }
 
 fn time(text: &str) -> Result<SystemTime, &'static str> {

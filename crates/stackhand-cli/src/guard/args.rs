@@ -3,8 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::NonEmptyStringValueParser;
-
 use crate::report::ReportFile;
 use crate::{aws, wait};
 
@@ -17,7 +15,7 @@ use crate::{aws, wait};
 )]
 pub(crate) struct Args {
     /// A stack's name or id; may be repeated [default: the assembly's stacks]
-    #[arg(long = "stack", value_name = "STACK", value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long = "stack", value_name = "STACK", value_parser = stack)]
     pub(super) stacks: Vec<String>,
     /// The CDK's cloud assembly, which may appear only once the command runs
     #[arg(long, value_name = "FOLDER", default_value = "cdk.out", conflicts_with = "stacks")]
@@ -34,4 +32,12 @@ pub(crate) struct Args {
     /// The deploy command, such as `cdk deploy --all`
     #[arg(last = true, required = true, value_name = "COMMAND")]
     pub(super) command: Vec<OsString>,
+}
+
+/// A list would match no stack, so the command would run unguarded.
+fn stack(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() || text.contains(|it: char| it == ',' || it == '*' || it.is_whitespace()) {
+        return Err("expected one stack's name or id; repeat --stack for each");
+    }
+    Ok(text.to_owned())
 }

@@ -220,6 +220,16 @@ fn with_nothing_to_guard_or_to_run_it_exits_2() {
 }
 
 #[test]
+fn a_list_or_a_pattern_of_stacks_is_refused_before_the_command_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    for stacks in ["old,shop", "old shop", "Dev/*"] {
+        let ran = run(&mut guard(folder.path(), &["--stack", stacks], "touch ran"));
+        assert!(ran.stderr.contains("repeat --stack for each"), "{}", ran.stderr);
+        assert!(!folder.path().join("ran").exists());
+    }
+}
+
+#[test]
 fn github_gets_an_annotation_and_a_summary_that_outside_text_cannot_leave() {
     let folder = tempfile::tempdir().unwrap();
     let mut command = guard(folder.path(), &["--stack", "shop"], &format!("{BAD} shop"));

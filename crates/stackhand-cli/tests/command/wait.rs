@@ -248,6 +248,8 @@ fn bad_usage_exits_2() {
     ] {
         assert_eq!(run(&mut stackhand(args)).exit, 2, "{args:?}");
     }
+    let ran = run(&mut stackhand(&["wait", "shop", "--timeout", "10m"]));
+    assert!(ran.stderr.contains("expected whole seconds"), "{ran:?}");
 }
 
 #[test]
