@@ -37,6 +37,8 @@ pub(crate) struct Follower {
     /// `None` for a service that was asked about by name.
     pub(crate) activity: Option<Activity>,
     pub(crate) address: Address,
+    /// What an earlier operation's properties state, for a service that has no activity.
+    pub(crate) standing_limits: Limits,
     pub(crate) finding: Finding,
     /// `None` once no further look can change the finding.
     pub(crate) due_at: Option<Instant>,
@@ -72,6 +74,7 @@ impl Follower {
         let mut follower = Self {
             activity,
             address,
+            standing_limits: Limits::default(),
             finding,
             due_at: Some(Instant::now()),
             caveat: None,
@@ -100,6 +103,18 @@ impl Follower {
             self.due_at = self.due_at.map(|_| Instant::now());
         }
         self.activity = Some(activity.clone());
+    }
+
+    /// Begins again with what the service runs now, whatever ECS has rolled back.
+    pub(crate) fn look_past_rollback(&mut self) {
+        let fresh = Self::new(&self.finding.path, self.address.clone(), None);
+        let (search, standing_limits) = (Search::past_rollback(), self.standing_limits);
+        *self = Self { search, standing_limits, ..fresh };
+    }
+
+    /// Whether its deployment is still to be proven good or bad.
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.due_at.is_some() && self.finding.status.phase() != Phase::Done
     }
 
     pub(crate) fn has_failed_for_certain(&self) -> bool {
@@ -136,7 +151,8 @@ impl Follower {
 
     /// The caller's limits win over those of the service's own properties.
     fn limits(&self, policy: &Policy) -> Limits {
-        policy.limits.or(self.activity.as_ref().and_then(|it| it.limits).unwrap_or_default())
+        let stated = self.activity.as_ref().and_then(|it| it.limits);
+        policy.limits.or(stated.unwrap_or(self.standing_limits))
     }
 
     fn is_resource_at_work(&self) -> bool {

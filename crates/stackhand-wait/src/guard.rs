@@ -16,7 +16,6 @@ use crate::news::Announcer;
 use crate::policy::Strictness;
 use crate::reader::{ONE_LOOK, Reader, in_one_look};
 use crate::stack::{EventLog, Selection};
-use crate::subject::Search;
 use crate::{Error, Event, News, Outcome, Verdict, Wait};
 
 /// Gives a [`Wait`] for each operation that begins on one stack, and for one that is running at first.
@@ -137,7 +136,9 @@ impl Guard {
     ) -> Result<Outcome, Error> {
         let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
         // They are added first so that the listing knows them, even by an ARN that names no cluster.
-        judged.iter().for_each(|service| inquiry.services.add(service.clone()));
+        for service in judged {
+            inquiry.services.add(service.clone());
+        }
         let skipped = inquiry.services.followers.len();
         let unjudged = inquiry.add_live_services(self.log.stack_id()).await?;
         inquiry.services.followers.drain(..skipped);
@@ -179,8 +180,7 @@ impl Guard {
             _ => false,
         };
         if is_past {
-            *follower = Follower::new(&follower.finding.path, follower.address.clone(), None);
-            follower.search = Search::past_rollback();
+            follower.look_past_rollback();
         }
     }
 

@@ -6,7 +6,7 @@ use aws_types::SdkConfig;
 use stackhand_ecs::ServiceRef;
 use tokio::time::timeout;
 
-use crate::address::service_path;
+use crate::address::{Address, service_path};
 use crate::explain::{Explainers, cases};
 use crate::nested::{MOST_STACKS, NestedStacks};
 use crate::policy::Policy;
@@ -14,7 +14,10 @@ use crate::reader::{Reader, in_one_look};
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
 use crate::way_out::ways_out;
-use crate::{Activity, Error, Outcome, Verdict};
+use crate::{Activity, Error, Event, Outcome, Verdict};
+
+/// How far back a service's properties are looked for, since a stack keeps every event it ever had.
+const POLICY_EVENTS: usize = 2_000;
 
 pub(crate) struct Inquiry {
     pub(crate) reader: Reader,
@@ -61,11 +64,13 @@ impl Inquiry {
                 }
                 listed => listed?,
             };
+            let (stack, mut ours) = (stack.clone(), Vec::new());
             for (kind, id) in resources {
                 let path = service_path(&id);
                 match path.map(|path| path.split_once('/')) {
                     Some(Some((cluster, name))) => {
-                        self.services.add(ServiceRef::new(cluster, name))
+                        let added = self.services.add(ServiceRef::new(cluster, name));
+                        ours.extend(added.filter(|_| kind != "AWS::ECS::Service"));
                     }
                     // An event's properties can give the cluster that a short ARN lacks.
                     Some(None) if self.services.followed().any(|it| path == Some(it.name())) => {}
@@ -76,8 +81,33 @@ impl Inquiry {
                     None => {}
                 }
             }
+            if let Err(error) = self.read_limits(&stack, &ours).await {
+                unjudged.push(format!("The policies of {stack}'s services were not read: {error}"));
+            }
         }
         Ok(unjudged)
+    }
+
+    /// Gives each of these followers the policy that its service's latest event in `stack` shows.
+    async fn read_limits(&mut self, stack: &str, indexes: &[usize]) -> Result<(), Error> {
+        if indexes.is_empty() {
+            return Ok(());
+        }
+        let followers = &mut self.services.followers;
+        let stated = |events: &[Event], address: &Address| {
+            let about_it = events.iter().rev().filter(|it| it.service.as_ref() == Some(address));
+            about_it.filter_map(|it| it.limits).next()
+        };
+        let enough = |events: &[Event]| {
+            events.len() >= POLICY_EVENTS
+                || indexes.iter().all(|index| stated(events, &followers[*index].address).is_some())
+        };
+        let (events, _) = in_one_look(self.reader.events(stack, enough)).await?;
+        for index in indexes {
+            let follower = &mut followers[*index];
+            follower.standing_limits = stated(&events, &follower.address).unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// Whether something that could show a failure cannot be read or judged.

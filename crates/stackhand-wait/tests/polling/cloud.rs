@@ -62,7 +62,8 @@ impl Cloud {
     /// Reads lines of `SECOND stack[.Resource] STATUS [#token] [reason]`, oldest first.
     /// A resource that is also the name of a stack is a nested stack. One in lower case is the ECS
     /// service of that name in the cluster `main`. A reason that starts with `hook:` is a hook's,
-    /// and one in braces is the properties. A resource with colons in its name is of that type.
+    /// and one in braces is the properties, which make a service ours. A resource with colons in its
+    /// name is of that type.
     pub(crate) fn new(script: &str) -> Self {
         let row = |line: &str| {
             let mut words = line.split_whitespace().peekable();
@@ -240,11 +241,13 @@ impl Cloud {
 
     fn event(&self, index: usize, row: &Row) -> String {
         let is_stack = self.rows.iter().any(|other| other.stack == row.resource);
+        let is_ours =
+            self.rows.iter().any(|it| it.resource == row.resource && it.reason.starts_with('{'));
         let (physical, kind) = match () {
             () if is_stack => (id(&row.resource), "AWS::CloudFormation::Stack"),
             () if row.resource.starts_with(char::is_lowercase) => (
                 format!("arn:aws:ecs:us-east-1:123456789012:service/main/{}", row.resource),
-                "AWS::ECS::Service",
+                if is_ours { "Custom::EcsService" } else { "AWS::ECS::Service" },
             ),
             () if row.resource.contains("::") => (String::new(), row.resource.as_str()),
             () => (String::new(), "Acme::A::B"),

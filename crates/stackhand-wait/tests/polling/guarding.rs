@@ -1,8 +1,9 @@
 //! Noticing each operation on a stack, and judging its services when there was none.
 
+use stackhand::secs;
 use stackhand_sim::{Ecs, Fate};
 use stackhand_wait::Verdict::{Failed, Succeeded, Unverified};
-use stackhand_wait::{Guard, Wait};
+use stackhand_wait::{Guard, Wait, Why};
 
 use crate::account::*;
 use crate::cloud::Cloud;
@@ -180,4 +181,69 @@ async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
     let outcome = account.follow(wait).await.unwrap();
     assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
     assert!(guard.look().await.unwrap().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn our_own_service_is_judged_by_its_latest_properties_though_it_was_left_alone() {
+    let flaky = || vec![crash(); 6].into_iter().chain([Fate::healthy()]).collect();
+    let late = || vec![crash().after(secs(400))];
+    let cases: [(_, Vec<_>, _); 4] = [
+        (r#"{"AllowableStartupFailures":"6"}"#, flaky(), Succeeded),
+        ("{}", flaky(), Failed),
+        (r#"{"SoakSeconds":"900"}"#, late(), Failed),
+        ("{}", late(), Succeeded),
+    ];
+    for (properties, fates, verdict) in cases {
+        let script = format!(
+            r#"-99 shop CREATE_IN_PROGRESS
+            -98 App.web CREATE_COMPLETE {{"AllowableStartupFailures":"9","SoakSeconds":"0"}}
+            -97 shop.App CREATE_COMPLETE
+            -96 shop CREATE_COMPLETE
+            -89 shop UPDATE_IN_PROGRESS
+            -88 App.web UPDATE_COMPLETE {properties}
+            -87 App UPDATE_COMPLETE
+            -86 shop UPDATE_COMPLETE
+            -79 shop UPDATE_IN_PROGRESS
+            -78 shop UPDATE_COMPLETE"#
+        );
+        let account = Account::updating(Cloud::new(&script).page_size(1), fates).await;
+        let mut guard = guard(&account, 0);
+        assert!(guard.look().await.unwrap().is_empty());
+        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
+        assert_eq!(outcome.verdict(), verdict, "{properties}");
+        let today = account.why(Why::stack("shop")).await.unwrap();
+        assert_eq!(today.verdict(), verdict, "{properties}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_beyond_judging_does_not_end_the_judging_of_the_one_beside_it() {
+    let idle = "
+        -99 shop CREATE_IN_PROGRESS
+        -98 shop.web CREATE_COMPLETE
+        -98 shop.api CREATE_COMPLETE
+        -97 shop CREATE_COMPLETE";
+    let updating = format!("{UPDATING}0 shop.api UPDATE_IN_PROGRESS");
+    for script in [idle, &updating] {
+        for (fate, verdict) in [(Fate::never_ready(), Failed), (Fate::healthy(), Unverified)] {
+            let cloud = Cloud::new(script).on_cancel("9 shop UPDATE_ROLLBACK_COMPLETE");
+            let cloud =
+                cloud.trouble(0..9999, r#""serviceName":"web""#, 400, "AccessDeniedException");
+            let account = Account::new(running(&["web", "api"], false).await, cloud);
+            account.ecs.script("web:2", [crash()]);
+            account.ecs.script("web:3", [fate]);
+            account.deploy("web", "web:2").await;
+            account.deploy("api", "web:3").await;
+            let mut guard = guard(&account, 0);
+            let outcome = match guard.look().await.unwrap().pop() {
+                Some(wait) => account.follow(wait).await,
+                None => guard.judge_services(&[], |_| {}).await,
+            };
+            assert_eq!(outcome.unwrap().verdict(), verdict, "{script}");
+            assert_eq!(
+                account.cloud.cancels().len(),
+                usize::from(script != idle && verdict == Failed)
+            );
+        }
+    }
 }
