@@ -20,7 +20,7 @@ pub(crate) struct ReportFile {
 impl ReportFile {
     /// Writes an error first, so that a bad path shows before any work and no old verdict outlives one.
     pub(crate) fn prepare(&self) -> Result<(), Refusal> {
-        let error = "The command ended before it reached a verdict. Its standard error says why.";
+        let error = "stackhand ended before it reached a verdict. Its standard error says why.";
         self.write(serde_json::json!({"verdict": "error", "error": error}), |out| out.line(error))
     }
 
