@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::address::Address;
 use crate::ecs::Ecs;
 use crate::policy::{Limits, Policy};
-use crate::subject::{Search, Subject};
+use crate::subject::{Search, Subject, primary_since};
 use crate::{Activity, Finding};
 
 /// The pause between looks at a deployment that has its verdict, while its resource is still at work.
@@ -30,6 +30,7 @@ const LOG_READS: u8 = 4;
 /// The judge's default allowance, for a service too small to have a larger first round.
 const ALLOWANCE: u32 = 2;
 const EXPIRED: &str = "The evidence has expired, since ECS forgets stopped tasks after an hour.";
+const NO_POLICY: &str = "The service's properties were not found in its stack's events, so it is judged by the defaults.";
 const SUCCEEDED: &str =
     "Someone else's deployment has taken the place of the stack's, and is judged in its stead.";
 
@@ -37,8 +38,9 @@ pub(crate) struct Follower {
     /// `None` for a service that was asked about by name.
     pub(crate) activity: Option<Activity>,
     pub(crate) address: Address,
-    /// What an earlier operation's properties state, for a service that has no activity.
-    pub(crate) standing_limits: Limits,
+    /// What an earlier operation's properties state, for a service that has no activity. `None` if they
+    /// were not found.
+    pub(crate) standing_limits: Option<Limits>,
     pub(crate) finding: Finding,
     /// `None` once no further look can change the finding.
     pub(crate) due_at: Option<Instant>,
@@ -74,7 +76,7 @@ impl Follower {
         let mut follower = Self {
             activity,
             address,
-            standing_limits: Limits::default(),
+            standing_limits: Some(Limits::default()),
             finding,
             due_at: Some(Instant::now()),
             caveat: None,
@@ -112,9 +114,11 @@ impl Follower {
         *self = Self { search, standing_limits, ..fresh };
     }
 
-    /// Whether its deployment is still to be proven good or bad.
-    pub(crate) fn is_undecided(&self) -> bool {
-        self.due_at.is_some() && self.finding.status.phase() != Phase::Done
+    /// Whether the judge sees its deployment, and so will reach a verdict or a deadline.
+    pub(crate) fn is_being_judged(&self) -> bool {
+        let is_seen = self.finding.deployment().is_some() && !self.is_outdated && self.misses == 0;
+        let is_open = matches!(self.finding.status.phase(), Phase::Underway | Phase::Failed);
+        is_seen && is_open && self.due_at.is_some()
     }
 
     pub(crate) fn has_failed_for_certain(&self) -> bool {
@@ -152,7 +156,17 @@ impl Follower {
     /// The caller's limits win over those of the service's own properties.
     fn limits(&self, policy: &Policy) -> Limits {
         let stated = self.activity.as_ref().and_then(|it| it.limits);
-        policy.limits.or(stated.unwrap_or(self.standing_limits))
+        policy.limits.or(stated.or(self.standing_limits).unwrap_or_default())
+    }
+
+    /// A service's limits are for a deployment. They do not make a failure of a crash hours after one.
+    fn drop_spent_limits(&mut self, service: &Service, now: SystemTime) {
+        let Limits { timeout, soak, .. } = self.standing_limits.unwrap_or_default();
+        let span = timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
+        let span = span.saturating_add(soak.unwrap_or(Watch::DEFAULT_SOAK));
+        if primary_since(service).and_then(|at| now.duration_since(at).ok()) > Some(span) {
+            self.standing_limits = Some(Limits::default());
+        }
     }
 
     fn is_resource_at_work(&self) -> bool {
@@ -253,6 +267,10 @@ impl Follower {
         let is_steady =
             matches!(service.deployments(), [it] if it.rollout_state() != Some(&InProgress));
         self.steady_since = is_steady.then(|| self.steady_since.unwrap_or(ecs.now()));
+        if is_steady && self.finding.deployment().is_none() {
+            self.drop_spent_limits(&service, ecs.now());
+        }
+        self.caveat = self.standing_limits.is_none().then(|| NO_POLICY.to_owned());
         let subject = match &self.activity {
             Some(activity) => {
                 self.search.of_activity(ecs, at, &service, activity, policy.is_about_today).await?

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use aws_types::SdkConfig;
 use stackhand_ecs::ServiceRef;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::address::{Address, service_path};
 use crate::explain::{Explainers, cases};
+use crate::follower::Follower;
 use crate::nested::{MOST_STACKS, NestedStacks};
 use crate::policy::Policy;
-use crate::reader::{Reader, in_one_look};
+use crate::reader::{ONE_LOOK, Reader, in_one_look};
 use crate::services::Services;
 use crate::stack::{Selection, Stack};
 use crate::way_out::ways_out;
@@ -55,8 +56,9 @@ impl Inquiry {
         root: Option<&str>,
     ) -> Result<Vec<String>, Error> {
         let (mut stacks, mut unjudged) = (Vec::from_iter(root.map(str::to_owned)), Vec::new());
+        let (known, deadline) = (self.services.followers.len(), Instant::now() + ONE_LOOK);
         for index in 0..MOST_STACKS {
-            let Some(stack) = stacks.get(index) else { break };
+            let Some(stack) = &stacks.get(index).cloned() else { break };
             let resources = match in_one_look(self.reader.resources(stack)).await {
                 Err(error) if index > 0 => {
                     unjudged.push(format!("The services of {stack} were not judged: {error}"));
@@ -64,13 +66,19 @@ impl Inquiry {
                 }
                 listed => listed?,
             };
-            let (stack, mut ours) = (stack.clone(), Vec::new());
+            let mut ours = Vec::new();
             for (kind, id) in resources {
                 let path = service_path(&id);
                 match path.map(|path| path.split_once('/')) {
                     Some(Some((cluster, name))) => {
-                        let added = self.services.add(ServiceRef::new(cluster, name));
-                        ours.extend(added.filter(|_| kind != "AWS::ECS::Service"));
+                        let service = ServiceRef::new(cluster, name);
+                        self.services.add(service.clone());
+                        let address = Address::Known(service);
+                        let at =
+                            self.services.followers.iter().position(|it| it.address == address);
+                        // The native type states no policy.
+                        let at = at.filter(|at| *at >= known && kind != "AWS::ECS::Service");
+                        ours.extend(at.map(|at| (at, kind)));
                     }
                     // An event's properties can give the cluster that a short ARN lacks.
                     Some(None) if self.services.followed().any(|it| path == Some(it.name())) => {}
@@ -81,33 +89,38 @@ impl Inquiry {
                     None => {}
                 }
             }
-            if let Err(error) = self.read_limits(&stack, &ours).await {
-                unjudged.push(format!("The policies of {stack}'s services were not read: {error}"));
+            if !ours.is_empty() {
+                self.read_limits(stack, &ours, deadline).await;
             }
         }
         Ok(unjudged)
     }
 
-    /// Gives each of these followers the policy that its service's latest event in `stack` shows.
-    async fn read_limits(&mut self, stack: &str, indexes: &[usize]) -> Result<(), Error> {
-        if indexes.is_empty() {
-            return Ok(());
-        }
+    /// Gives followers the limits that their resources were last deployed with. Each resource is a
+    /// follower's index and a type, since another resource may have the service's ARN as its id.
+    async fn read_limits(&mut self, stack: &str, resources: &[(usize, String)], deadline: Instant) {
         let followers = &mut self.services.followers;
-        let stated = |events: &[Event], address: &Address| {
-            let about_it = events.iter().rev().filter(|it| it.service.as_ref() == Some(address));
-            about_it.filter_map(|it| it.limits).next()
+        let stated = |events: &[Event], address: &Address, kind: &str| {
+            let completions = events.iter().rev().filter(|it| {
+                it.service.as_ref() == Some(address)
+                    && it.resource_type() == kind
+                    && it.status().ends_with("_COMPLETE")
+            });
+            completions.filter_map(|it| it.limits).next()
         };
         let enough = |events: &[Event]| {
-            events.len() >= POLICY_EVENTS
-                || indexes.iter().all(|index| stated(events, &followers[*index].address).is_some())
+            let is_found = |(at, kind): &(usize, String)| {
+                stated(events, &followers[*at].address, kind).is_some()
+            };
+            events.len() >= POLICY_EVENTS || resources.iter().all(is_found)
         };
-        let (events, _) = in_one_look(self.reader.events(stack, enough)).await?;
-        for index in indexes {
-            let follower = &mut followers[*index];
-            follower.standing_limits = stated(&events, &follower.address).unwrap_or_default();
+        let read = timeout_at(deadline, self.reader.events(stack, enough)).await;
+        let (events, _) = read.ok().and_then(Result::ok).unwrap_or_default();
+        for (at, kind) in resources {
+            let Follower { address, standing_limits, .. } = &mut followers[*at];
+            let both = standing_limits.zip(stated(&events, address, kind));
+            *standing_limits = both.map(|(known, found)| known.or(found));
         }
-        Ok(())
     }
 
     /// Whether something that could show a failure cannot be read or judged.

@@ -61,21 +61,19 @@ impl Services {
         self.followers.iter().filter(|it| it.has_failed_for_certain())
     }
 
-    /// A sentence, if the wait for one of them might never end and no other awaits its verdict.
+    /// A sentence, if the wait for one of them might never end and no other is on its way to a verdict.
     pub(crate) fn beyond_judging(&self) -> Option<String> {
         let why = |it: &Follower| it.beyond_judging(&self.policy, self.now());
-        let is_awaited = self.followers.iter().any(|it| it.is_undecided() && why(it).is_none());
+        let is_awaited = self.followers.iter().any(|it| it.is_being_judged() && why(it).is_none());
         self.followers.iter().find_map(why).filter(|_| !is_awaited)
     }
 
-    /// Follows `service` and gives its follower's index, unless it is being followed.
-    pub(crate) fn add(&mut self, service: ServiceRef) -> Option<usize> {
-        if self.followed().any(|it| *it == service) {
-            return None;
+    /// Follows `service`, unless that is being done.
+    pub(crate) fn add(&mut self, service: ServiceRef) {
+        if !self.followed().any(|it| *it == service) {
+            let name = service.name().to_owned();
+            self.followers.push(Follower::new(&name, Address::Known(service), None));
         }
-        let name = service.name().to_owned();
-        self.followers.push(Follower::new(&name, Address::Known(service), None));
-        Some(self.followers.len() - 1)
     }
 
     pub(crate) fn followed(&self) -> impl Iterator<Item = &ServiceRef> {

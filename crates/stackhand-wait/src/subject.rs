@@ -147,7 +147,7 @@ fn without_deployment(service: &Service, activity: &Activity, now: SystemTime) -
     }
 }
 
-fn primary_since(service: &Service) -> Option<SystemTime> {
+pub(crate) fn primary_since(service: &Service) -> Option<SystemTime> {
     let primary = service.deployments().iter().find(|it| it.status() == Some("PRIMARY"));
     primary?.created_at?.try_into().ok()
 }

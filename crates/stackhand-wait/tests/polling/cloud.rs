@@ -245,6 +245,10 @@ impl Cloud {
             self.rows.iter().any(|it| it.resource == row.resource && it.reason.starts_with('{'));
         let (physical, kind) = match () {
             () if is_stack => (id(&row.resource), "AWS::CloudFormation::Stack"),
+            // Another custom resource, whose physical id is the ARN of `web`.
+            () if row.resource == "WebHook" => {
+                ("arn:aws:ecs:us-east-1:123456789012:service/main/web".to_owned(), "Custom::AWS")
+            }
             () if row.resource.starts_with(char::is_lowercase) => (
                 format!("arn:aws:ecs:us-east-1:123456789012:service/main/{}", row.resource),
                 if is_ours { "Custom::EcsService" } else { "AWS::ECS::Service" },

@@ -7,6 +7,7 @@ mod cloud;
 mod explaining;
 mod following;
 mod guarding;
+mod left_alone;
 mod nested;
 mod selection;
 mod trouble;
