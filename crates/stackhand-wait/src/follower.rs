@@ -134,8 +134,7 @@ impl Follower {
         let taken = self.activity.as_ref().map_or(Duration::ZERO, |it| it.duration(now));
         let timeout = limits.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
         let steady = self.steady_since.and_then(|since| now.duration_since(since).ok());
-        let soak = limits.soak.unwrap_or(Watch::DEFAULT_SOAK);
-        let unproven = steady.filter(|it| it.saturating_sub(soak) > timeout);
+        let unproven = steady.filter(|it| *it > limits.span());
         if let Some(steady) = unproven.filter(|_| status.phase() == Phase::Underway) {
             let (steady, progress) = (in_words(steady), status.progress());
             return Some(format!(
@@ -161,9 +160,7 @@ impl Follower {
 
     /// A service's limits are for a deployment. They do not make a failure of a crash hours after one.
     fn drop_spent_limits(&mut self, service: &Service, now: SystemTime) {
-        let Limits { timeout, soak, .. } = self.standing_limits.unwrap_or_default();
-        let span = timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
-        let span = span.saturating_add(soak.unwrap_or(Watch::DEFAULT_SOAK));
+        let span = self.standing_limits.unwrap_or_default().span();
         if primary_since(service).and_then(|at| now.duration_since(at).ok()) > Some(span) {
             self.standing_limits = Some(Limits::default());
         }

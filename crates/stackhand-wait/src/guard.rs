@@ -136,7 +136,9 @@ impl Guard {
     ) -> Result<Outcome, Error> {
         let (mut inquiry, mut announcer) = (self.inquiry(), Announcer::new(on_news));
         // They are added first so that the listing knows them, even by an ARN that names no cluster.
-        judged.iter().for_each(|service| inquiry.services.add(service.clone()));
+        for service in judged {
+            inquiry.services.add(service.clone());
+        }
         let skipped = inquiry.services.followers.len();
         let unjudged = inquiry.add_live_services(self.log.stack_id()).await?;
         inquiry.services.followers.drain(..skipped);

@@ -71,14 +71,11 @@ impl Inquiry {
                 let path = service_path(&id);
                 match path.map(|path| path.split_once('/')) {
                     Some(Some((cluster, name))) => {
-                        let service = ServiceRef::new(cluster, name);
-                        self.services.add(service.clone());
-                        let address = Address::Known(service);
-                        let at =
-                            self.services.followers.iter().position(|it| it.address == address);
+                        let at = self.services.add(ServiceRef::new(cluster, name));
                         // The native type states no policy.
-                        let at = at.filter(|at| *at >= known && kind != "AWS::ECS::Service");
-                        ours.extend(at.map(|at| (at, kind)));
+                        if at >= known && kind != "AWS::ECS::Service" {
+                            ours.push((at, kind));
+                        }
                     }
                     // An event's properties can give the cluster that a short ARN lacks.
                     Some(None) if self.services.followed().any(|it| path == Some(it.name())) => {}

@@ -62,6 +62,12 @@ impl Limits {
         }
     }
 
+    /// How long a deployment may take to roll out and then soak.
+    pub(crate) fn span(self) -> Duration {
+        let timeout = self.timeout.unwrap_or(Watch::DEFAULT_TIMEOUT);
+        timeout.saturating_add(self.soak.unwrap_or(Watch::DEFAULT_SOAK))
+    }
+
     /// Replaces those of the watch's limits that these state.
     pub(crate) fn apply(self, watch: Watch) -> Watch {
         let watch = self.soak.into_iter().fold(watch, Watch::soak);

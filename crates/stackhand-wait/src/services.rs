@@ -68,12 +68,14 @@ impl Services {
         self.followers.iter().find_map(why).filter(|_| !is_awaited)
     }
 
-    /// Follows `service`, unless that is being done.
-    pub(crate) fn add(&mut self, service: ServiceRef) {
-        if !self.followed().any(|it| *it == service) {
+    /// Follows `service`, unless that is being done, and returns its follower's index.
+    pub(crate) fn add(&mut self, service: ServiceRef) -> usize {
+        let is_same = |it: &Follower| it.finding.service.as_ref() == Some(&service);
+        self.followers.iter().position(is_same).unwrap_or_else(|| {
             let name = service.name().to_owned();
             self.followers.push(Follower::new(&name, Address::Known(service), None));
-        }
+            self.followers.len() - 1
+        })
     }
 
     pub(crate) fn followed(&self) -> impl Iterator<Item = &ServiceRef> {

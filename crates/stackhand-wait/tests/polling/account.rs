@@ -5,7 +5,7 @@ use aws_sdk_ecs::types::{DeploymentCircuitBreaker, DeploymentConfiguration};
 use aws_types::SdkConfig;
 use stackhand::secs;
 use stackhand_sim::{Ecs, Fate};
-use stackhand_wait::{Error, News, Outcome, Wait, Why};
+use stackhand_wait::{Error, Guard, News, Outcome, Wait, Why};
 
 use crate::cloud::Cloud;
 
@@ -89,6 +89,19 @@ impl Account {
         };
         drop(wait.log_lines(1).follow(&self.config, on_news).await.unwrap());
         told
+    }
+
+    /// Guards `shop` for a job that began at the second `since`.
+    pub(crate) fn guard(&self, since: i64) -> Guard {
+        let wait = Wait::latest("shop").cancel_on_failure();
+        Guard::new(wait, &self.config, self.cloud.time(since).try_into().unwrap())
+    }
+
+    /// Judges the services of `shop`, which must have had no operation since the second `since`.
+    pub(crate) async fn judge_idle(&self, since: i64) -> Outcome {
+        let mut guard = self.guard(since);
+        assert!(guard.look().await.unwrap().is_empty());
+        guard.judge_services(&[], |_| {}).await.unwrap()
     }
 
     pub(crate) async fn why(&self, why: Why) -> Result<Outcome, Error> {

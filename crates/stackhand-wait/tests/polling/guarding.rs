@@ -1,17 +1,10 @@
 //! Noticing each operation on a stack, and judging its services when there was none.
 
-use stackhand::secs;
 use stackhand_sim::{Ecs, Fate};
 use stackhand_wait::Verdict::{Failed, Succeeded, Unverified};
-use stackhand_wait::{Guard, Wait, Why};
 
 use crate::account::*;
 use crate::cloud::Cloud;
-
-fn guard(account: &Account, since: i64) -> Guard {
-    let wait = Wait::latest("shop").cancel_on_failure();
-    Guard::new(wait, &account.config, account.cloud.time(since).try_into().unwrap())
-}
 
 #[tokio::test(start_paused = true)]
 async fn each_later_operation_is_given_once_however_seldom_it_looks() {
@@ -28,7 +21,7 @@ async fn each_later_operation_is_given_once_however_seldom_it_looks() {
         150 shop~2 ROLLBACK_COMPLETE";
     for (pause, page_size) in [(5, 100), (105, 1), (400, 2)] {
         let account = Account::new(Ecs::new(), Cloud::new(script).page_size(page_size));
-        let (mut guard, mut verdicts) = (guard(&account, 0), Vec::new());
+        let (mut guard, mut verdicts) = (account.guard(0), Vec::new());
         while account.cloud.now() < 900 {
             for wait in guard.look().await.unwrap() {
                 verdicts.push(account.follow(wait).await.unwrap().verdict());
@@ -51,7 +44,7 @@ async fn a_first_look_pages_back_to_every_operation_and_throttling_cannot_hold_i
         13 shop UPDATE_COMPLETE";
     let cloud = Cloud::new(script).page_size(1).trouble(30..9999, "", 400, "Throttling");
     let account = Account::new(Ecs::new(), cloud);
-    let mut guard = guard(&account, 0);
+    let mut guard = account.guard(0);
     assert!(guard.look().await.unwrap().is_empty() && !guard.has_stack());
     pass(20).await;
     assert_eq!(guard.look().await.unwrap().len(), 2);
@@ -73,9 +66,7 @@ async fn a_service_that_was_deployed_behind_the_stacks_back_is_judged_to_the_end
     ] {
         let cloud = Cloud::new(script).trouble(0..9999, denied, 400, "AccessDeniedException");
         let account = Account::updating(cloud, [fate]).await;
-        let mut guard = guard(&account, 0);
-        assert!(guard.look().await.unwrap().is_empty());
-        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
+        let outcome = account.judge_idle(0).await;
         assert_eq!((outcome.verdict(), outcome.findings().len()), (verdict, 1));
         assert!((61..200).contains(&account.cloud.now()), "{}", account.cloud.now());
     }
@@ -96,7 +87,7 @@ async fn a_good_deployment_does_not_vouch_for_the_service_beside_it() {
         account.ecs.script("web:2", [fate]);
         account.deploy("web", "web:2").await;
         account.deploy("api", "web:3").await;
-        let mut guard = guard(&account, 0);
+        let mut guard = account.guard(0);
         let update = account.follow(guard.look().await.unwrap().remove(0)).await.unwrap();
         assert_eq!(update.verdict(), Succeeded);
         let judged = [update.findings()[0].service().unwrap().clone()];
@@ -125,9 +116,7 @@ async fn a_deployment_that_ecs_rolled_back_fails_only_while_the_stack_wants_it()
         account.ecs.script("web:2", [crash()]);
         account.deploy("web", "web:2").await;
         pass(9000).await;
-        let mut guard = guard(&account, 9000);
-        assert!(guard.look().await.unwrap().is_empty());
-        assert_eq!(guard.judge_services(&[], |_| {}).await.unwrap().verdict(), verdict, "{end}");
+        assert_eq!(account.judge_idle(9000).await.verdict(), verdict, "{end}");
     }
 }
 
@@ -147,7 +136,7 @@ async fn an_earlier_hotswap_that_ecs_rolled_back_does_not_fail_the_next_update()
         account.ecs.script("web:2", [crash()]);
         account.deploy("web", "web:2").await;
         pass(9000).await;
-        let mut guard = guard(&account, job_began);
+        let mut guard = account.guard(job_began);
         guard.look().await.unwrap();
         let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
         assert_eq!(outcome.verdict(), verdict, "{later} {job_began}");
@@ -164,9 +153,7 @@ async fn a_nested_stack_that_cannot_be_listed_hides_no_other_service() {
         99999 Hidden UPDATE_IN_PROGRESS";
     for (fate, verdict) in [(crash(), Failed), (Fate::healthy(), Unverified)] {
         let account = Account::updating(Cloud::new(script), [fate]).await;
-        let mut guard = guard(&account, 0);
-        assert!(guard.look().await.unwrap().is_empty());
-        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
+        let outcome = account.judge_idle(0).await;
         assert_eq!(outcome.verdict(), verdict);
         assert_says(outcome.notes().join("\n"), &["Hidden", "were not judged"]);
     }
@@ -176,74 +163,9 @@ async fn a_nested_stack_that_cannot_be_listed_hides_no_other_service() {
 async fn an_update_that_is_running_already_is_judged_but_not_cancelled() {
     let account = Account::updating(Cloud::new(UPDATING), [crash()]).await;
     pass(30).await;
-    let mut guard = guard(&account, 30);
+    let mut guard = account.guard(30);
     let wait = guard.look().await.unwrap().remove(0);
     let outcome = account.follow(wait).await.unwrap();
     assert_eq!((outcome.verdict(), account.cloud.cancels()), (Failed, vec![]));
     assert!(guard.look().await.unwrap().is_empty());
-}
-
-#[tokio::test(start_paused = true)]
-async fn our_own_service_is_judged_by_its_latest_properties_though_it_was_left_alone() {
-    let flaky = || vec![crash(); 6].into_iter().chain([Fate::healthy()]).collect();
-    let late = || vec![crash().after(secs(400))];
-    let cases: [(_, Vec<_>, _); 4] = [
-        (r#"{"AllowableStartupFailures":"6"}"#, flaky(), Succeeded),
-        ("{}", flaky(), Failed),
-        (r#"{"SoakSeconds":"900"}"#, late(), Failed),
-        ("{}", late(), Succeeded),
-    ];
-    for (properties, fates, verdict) in cases {
-        let script = format!(
-            r#"-99 shop CREATE_IN_PROGRESS
-            -98 App.web CREATE_COMPLETE {{"AllowableStartupFailures":"9","SoakSeconds":"0"}}
-            -97 shop.App CREATE_COMPLETE
-            -96 shop CREATE_COMPLETE
-            -89 shop UPDATE_IN_PROGRESS
-            -88 App.web UPDATE_COMPLETE {properties}
-            -87 App UPDATE_COMPLETE
-            -86 shop UPDATE_COMPLETE
-            -79 shop UPDATE_IN_PROGRESS
-            -78 shop UPDATE_COMPLETE"#
-        );
-        let account = Account::updating(Cloud::new(&script).page_size(1), fates).await;
-        let mut guard = guard(&account, 0);
-        assert!(guard.look().await.unwrap().is_empty());
-        let outcome = guard.judge_services(&[], |_| {}).await.unwrap();
-        assert_eq!(outcome.verdict(), verdict, "{properties}");
-        let today = account.why(Why::stack("shop")).await.unwrap();
-        assert_eq!(today.verdict(), verdict, "{properties}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_service_beyond_judging_does_not_end_the_judging_of_the_one_beside_it() {
-    let idle = "
-        -99 shop CREATE_IN_PROGRESS
-        -98 shop.web CREATE_COMPLETE
-        -98 shop.api CREATE_COMPLETE
-        -97 shop CREATE_COMPLETE";
-    let updating = format!("{UPDATING}0 shop.api UPDATE_IN_PROGRESS");
-    for script in [idle, &updating] {
-        for (fate, verdict) in [(Fate::never_ready(), Failed), (Fate::healthy(), Unverified)] {
-            let cloud = Cloud::new(script).on_cancel("9 shop UPDATE_ROLLBACK_COMPLETE");
-            let cloud =
-                cloud.trouble(0..9999, r#""serviceName":"web""#, 400, "AccessDeniedException");
-            let account = Account::new(running(&["web", "api"], false).await, cloud);
-            account.ecs.script("web:2", [crash()]);
-            account.ecs.script("web:3", [fate]);
-            account.deploy("web", "web:2").await;
-            account.deploy("api", "web:3").await;
-            let mut guard = guard(&account, 0);
-            let outcome = match guard.look().await.unwrap().pop() {
-                Some(wait) => account.follow(wait).await,
-                None => guard.judge_services(&[], |_| {}).await,
-            };
-            assert_eq!(outcome.unwrap().verdict(), verdict, "{script}");
-            assert_eq!(
-                account.cloud.cancels().len(),
-                usize::from(script != idle && verdict == Failed)
-            );
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use stackhand::secs;
 use stackhand_sim::Fate;
 use stackhand_wait::Verdict::{Failed, Succeeded, Unverified};
-use stackhand_wait::{Guard, Verdict, Wait, Why};
+use stackhand_wait::{Verdict, Wait, Why};
 
 use crate::account::*;
 use crate::cloud::Cloud;
@@ -19,15 +19,8 @@ fn idle(rows: &str) -> Cloud {
     ))
 }
 
-async fn judge(account: &Account) -> Verdict {
-    let since = account.cloud.time(0).try_into().unwrap();
-    let mut guard = Guard::new(Wait::latest("shop").cancel_on_failure(), &account.config, since);
-    assert!(guard.look().await.unwrap().is_empty());
-    guard.judge_services(&[], |_| {}).await.unwrap().verdict()
-}
-
 async fn judge_late_crash(cloud: Cloud) -> Verdict {
-    judge(&Account::updating(cloud, [crash().after(secs(400))]).await).await
+    Account::updating(cloud, [crash().after(secs(400))]).await.judge_idle(0).await.verdict()
 }
 
 #[tokio::test(start_paused = true)]
@@ -35,7 +28,7 @@ async fn one_crash_hours_after_the_rollout_is_no_startup_failure() {
     let cloud = idle(r#"-98 shop.web CREATE_COMPLETE {"AllowableStartupFailures":"0"}"#);
     let account = Account::updating(cloud, [crash().after(secs(20_000)), Fate::healthy()]).await;
     pass(20_060).await;
-    assert_eq!(judge(&account).await, Succeeded);
+    assert_eq!(account.judge_idle(0).await.verdict(), Succeeded);
 }
 
 #[tokio::test(start_paused = true)]
@@ -91,7 +84,7 @@ async fn an_unread_policy_hides_no_crash_loop_and_matters_only_to_a_recent_deplo
         let cloud = cloud.trouble(0..9999, NESTED_EVENTS, 400, "AccessDenied");
         let account = Account::updating(cloud, [fate]).await;
         pass(age).await;
-        assert_eq!(judge(&account).await, verdict);
+        assert_eq!(account.judge_idle(0).await.verdict(), verdict);
     }
 }
 
@@ -105,4 +98,67 @@ async fn throttled_policies_share_one_deadline() {
     let account = Account::new(running(&names, false).await, cloud);
     drop(account.why(Why::stack("shop")).await.unwrap());
     assert!(account.cloud.now() < 300, "{} s", account.cloud.now());
+}
+
+#[tokio::test(start_paused = true)]
+async fn our_own_service_is_judged_by_its_latest_properties_though_it_was_left_alone() {
+    let flaky = || vec![crash(); 6].into_iter().chain([Fate::healthy()]).collect();
+    let late = || vec![crash().after(secs(400))];
+    let cases: [(_, Vec<_>, _); 4] = [
+        (r#"{"AllowableStartupFailures":"6"}"#, flaky(), Succeeded),
+        ("{}", flaky(), Failed),
+        (r#"{"SoakSeconds":"900"}"#, late(), Failed),
+        ("{}", late(), Succeeded),
+    ];
+    for (properties, fates, verdict) in cases {
+        let script = format!(
+            r#"-99 shop CREATE_IN_PROGRESS
+            -98 App.web CREATE_COMPLETE {{"AllowableStartupFailures":"9","SoakSeconds":"0"}}
+            -97 shop.App CREATE_COMPLETE
+            -96 shop CREATE_COMPLETE
+            -89 shop UPDATE_IN_PROGRESS
+            -88 App.web UPDATE_COMPLETE {properties}
+            -87 App UPDATE_COMPLETE
+            -86 shop UPDATE_COMPLETE
+            -79 shop UPDATE_IN_PROGRESS
+            -78 shop UPDATE_COMPLETE"#
+        );
+        let account = Account::updating(Cloud::new(&script).page_size(1), fates).await;
+        let outcome = account.judge_idle(0).await;
+        assert_eq!(outcome.verdict(), verdict, "{properties}");
+        let today = account.why(Why::stack("shop")).await.unwrap();
+        assert_eq!(today.verdict(), verdict, "{properties}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_beyond_judging_does_not_end_the_judging_of_the_one_beside_it() {
+    let idle = "
+        -99 shop CREATE_IN_PROGRESS
+        -98 shop.web CREATE_COMPLETE
+        -98 shop.api CREATE_COMPLETE
+        -97 shop CREATE_COMPLETE";
+    let updating = format!("{UPDATING}0 shop.api UPDATE_IN_PROGRESS");
+    for script in [idle, &updating] {
+        for (fate, verdict) in [(Fate::never_ready(), Failed), (Fate::healthy(), Unverified)] {
+            let cloud = Cloud::new(script).on_cancel("9 shop UPDATE_ROLLBACK_COMPLETE");
+            let cloud =
+                cloud.trouble(0..9999, r#""serviceName":"web""#, 400, "AccessDeniedException");
+            let account = Account::new(running(&["web", "api"], false).await, cloud);
+            account.ecs.script("web:2", [crash()]);
+            account.ecs.script("web:3", [fate]);
+            account.deploy("web", "web:2").await;
+            account.deploy("api", "web:3").await;
+            let mut guard = account.guard(0);
+            let outcome = match guard.look().await.unwrap().pop() {
+                Some(wait) => account.follow(wait).await,
+                None => guard.judge_services(&[], |_| {}).await,
+            };
+            assert_eq!(outcome.unwrap().verdict(), verdict, "{script}");
+            assert_eq!(
+                account.cloud.cancels().len(),
+                usize::from(script != idle && verdict == Failed)
+            );
+        }
+    }
 }
